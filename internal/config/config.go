@@ -1,0 +1,229 @@
+// Package config owns the configuration file: its keys, their defaults, and
+// the errors that explain a bad one.
+package config
+
+import (
+	"net/netip"
+	"time"
+)
+
+// Config is a validated configuration. It is never changed once loaded; a
+// reload builds a new one.
+type Config struct {
+	Listen         string         `yaml:"listen"`
+	ExternalURL    string         `yaml:"external_url"` // scheme://host[:port], no trailing slash
+	TrustedProxies []netip.Prefix `yaml:"trusted_proxies"`
+	TLS            TLS            `yaml:"tls"`
+	Compression    bool           `yaml:"compression"`
+	DataDir        string         `yaml:"data_dir"`
+	Secrets        []string       `yaml:"secrets"`
+	Replica        string         `yaml:"replica"`
+	Log            Log            `yaml:"log"`
+	Admin          Admin          `yaml:"admin"`
+	Redis          Redis          `yaml:"redis"`
+	Clusters       []Cluster      `yaml:"clusters"`
+	Identity       Identity       `yaml:"identity"`
+	Health         Health         `yaml:"health"`
+	Routing        Routing        `yaml:"routing"`
+	Queues         Queues         `yaml:"queues"`
+	Sessions       Sessions       `yaml:"sessions"`
+	Retry          Retry          `yaml:"retry"`
+	Cancel         Cancel         `yaml:"cancel"`
+	Audit          Audit          `yaml:"audit"`
+	History        History        `yaml:"history"`
+	Limits         Limits         `yaml:"limits"`
+	Shutdown       Shutdown       `yaml:"shutdown"`
+}
+
+// Size is a number of bytes.
+type Size int64
+
+// Units of Size.
+const (
+	KB Size = 1 << 10
+	MB Size = 1 << 20
+	GB Size = 1 << 30
+)
+
+// TLS is the certificate of the client port.
+type TLS struct {
+	CertFile string `yaml:"cert_file"`
+	KeyFile  string `yaml:"key_file"`
+}
+
+// ClientTLS is how the gateway verifies a server and identifies itself to it.
+type ClientTLS struct {
+	CAFile     string `yaml:"ca_file"`
+	CertFile   string `yaml:"cert_file"`
+	KeyFile    string `yaml:"key_file"`
+	ServerName string `yaml:"server_name"`
+}
+
+// Log shapes the gateway's own log.
+type Log struct {
+	Level  string `yaml:"level"`  // debug, info, warn or error
+	Format string `yaml:"format"` // text or json
+}
+
+// Admin is the operators' port.
+type Admin struct {
+	Listen    string `yaml:"listen"`
+	Token     string `yaml:"token"`
+	ReadToken string `yaml:"read_token"`
+}
+
+// Redis is the store that replicas share. With no URL the gateway keeps its
+// state in process.
+type Redis struct {
+	URL              string        `yaml:"url"`
+	Mode             string        `yaml:"mode"`      // standalone, sentinel or cluster
+	Addresses        []string      `yaml:"addresses"` // more sentinels or cluster nodes, besides the URL's
+	MasterName       string        `yaml:"master_name"`
+	Username         string        `yaml:"username"`
+	Password         string        `yaml:"password"`
+	SentinelUsername string        `yaml:"sentinel_username"`
+	SentinelPassword string        `yaml:"sentinel_password"`
+	TLS              ClientTLS     `yaml:"tls"`
+	KeyPrefix        string        `yaml:"key_prefix"`
+	Timeout          time.Duration `yaml:"timeout"`
+}
+
+// Cluster is one coordinator.
+type Cluster struct {
+	Name           string    `yaml:"name"`
+	URL            string    `yaml:"url"` // scheme://host[:port], no trailing slash
+	Group          string    `yaml:"group"`
+	Engine         string    `yaml:"engine"` // auto, presto or trino
+	Weight         int       `yaml:"weight"`
+	MaxRunning     int       `yaml:"max_running"` // 0: no limit
+	MinWorkers     int       `yaml:"min_workers"`
+	Drained        bool      `yaml:"drained"`
+	ForwardHeaders bool      `yaml:"forward_headers"`
+	Auth           Auth      `yaml:"auth"`
+	TLS            ClientTLS `yaml:"tls"`
+}
+
+// Auth is the gateway's own identity on a cluster.
+type Auth struct {
+	User     string `yaml:"user"`
+	Password string `yaml:"password"`
+	Token    string `yaml:"token"`
+}
+
+// Identity says how a caller's credentials name a principal.
+type Identity struct {
+	TokenClaim string `yaml:"token_claim"`
+}
+
+// Health sets how clusters are probed.
+type Health struct {
+	Interval time.Duration `yaml:"interval"`
+	Timeout  time.Duration `yaml:"timeout"`
+	Fall     int           `yaml:"fall"`
+	Rise     int           `yaml:"rise"`
+}
+
+// Routing chooses a group for each statement.
+type Routing struct {
+	DefaultGroup string           `yaml:"default_group"`
+	Groups       map[string]Group `yaml:"groups"` // once loaded, has an entry for every cluster's group
+	Rules        []Rule           `yaml:"rules"`
+}
+
+// Group is a set of interchangeable clusters.
+type Group struct {
+	Strategy    string        `yaml:"strategy"` // least_loaded, round_robin or user_affinity
+	Fallback    string        `yaml:"fallback"`
+	OutageWait  time.Duration `yaml:"outage_wait"`
+	Translate   bool          `yaml:"translate"`
+	AllowHeader bool          `yaml:"allow_header"` // whether the routing-group header may ask for it
+}
+
+// Rule refuses or steers the statements that its condition matches.
+type Rule struct {
+	Name              string            `yaml:"name"`
+	When              string            `yaml:"when"`
+	Deny              string            `yaml:"deny"`
+	Group             string            `yaml:"group"`
+	SessionProperties map[string]string `yaml:"session_properties"`
+	PrestoProperties  map[string]string `yaml:"presto_properties"`
+	TrinoProperties   map[string]string `yaml:"trino_properties"`
+	Cancel            CancelPolicy      `yaml:"cancel"` // once loaded, completed from the cancel section
+	Line              int               `yaml:"-"`      // of its condition, for error messages
+}
+
+// Queues bounds what each user may run and keep waiting.
+type Queues struct {
+	Default        UserQueue            `yaml:"default"`
+	Users          map[string]UserQueue `yaml:"users"` // once loaded, lower-case names, completed from Default
+	MaxWait        time.Duration        `yaml:"max_wait"`
+	MaxQueued      int                  `yaml:"max_queued"`
+	MaxQueuedBytes Size                 `yaml:"max_queued_bytes"`
+	MaxUnchecked   int                  `yaml:"max_unchecked"`
+}
+
+// UserQueue is one user's limits.
+type UserQueue struct {
+	MaxRunning int `yaml:"max_running"` // 0: no limit
+	MaxQueued  int `yaml:"max_queued"`  // 0: nothing waits
+	Weight     int `yaml:"weight"`
+}
+
+// Sessions governs stored sessions and transaction pins.
+type Sessions struct {
+	IdentifyBy     []string      `yaml:"identify_by"` // header, cookie
+	TTL            time.Duration `yaml:"ttl"`
+	TransactionTTL time.Duration `yaml:"transaction_ttl"`
+	MaxNameLength  int           `yaml:"max_name_length"`
+	MaxSize        Size          `yaml:"max_size"`
+	MaxPerUser     int           `yaml:"max_per_user"`
+}
+
+// Retry bounds how long upstream failures are absorbed.
+type Retry struct {
+	MaxElapsed time.Duration `yaml:"max_elapsed"`
+	MaxSilence time.Duration `yaml:"max_silence"`
+}
+
+// Cancel says when a query whose client has gone is cancelled.
+type Cancel struct {
+	CancelPolicy `yaml:",inline"`
+	StartWithin  time.Duration `yaml:"start_within"`
+	MaxPerSecond int           `yaml:"max_per_second"`
+}
+
+// CancelPolicy is the part of Cancel that a rule may override.
+type CancelPolicy struct {
+	OnDisconnect    string        `yaml:"on_disconnect"` // cancel or ignore
+	DisconnectGrace time.Duration `yaml:"disconnect_grace"`
+	AbandonAfter    time.Duration `yaml:"abandon_after"`
+}
+
+// Audit is the audit log.
+type Audit struct {
+	Path         string        `yaml:"path"`       // "-": standard output; once loaded, never empty
+	OnFailure    string        `yaml:"on_failure"` // refuse or continue
+	MaskLiterals bool          `yaml:"mask_literals"`
+	RotateSize   Size          `yaml:"rotate_size"` // 0: never rotate
+	Retention    time.Duration `yaml:"retention"`   // 0: delete nothing
+}
+
+// History bounds the ended queries that the admin API lists.
+type History struct {
+	MaxQueries int `yaml:"max_queries"`
+}
+
+// Limits bounds what a client may send.
+type Limits struct {
+	MaxSQLSize    Size          `yaml:"max_sql_size"`
+	MaxHeaderSize Size          `yaml:"max_header_size"`
+	ReadTimeout   time.Duration `yaml:"read_timeout"`
+	WriteTimeout  time.Duration `yaml:"write_timeout"`
+	IdleTimeout   time.Duration `yaml:"idle_timeout"`
+}
+
+// Shutdown paces the exit after SIGTERM.
+type Shutdown struct {
+	Delay   time.Duration `yaml:"delay"`
+	Timeout time.Duration `yaml:"timeout"`
+}

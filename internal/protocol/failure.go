@@ -1,0 +1,61 @@
+package protocol
+
+import "fmt"
+
+// ErrorName is a query error that both engines know.
+type ErrorName string
+
+// The errors that the gateway reports itself.
+const (
+	GenericUserError       ErrorName = "GENERIC_USER_ERROR"
+	AbandonedQuery         ErrorName = "ABANDONED_QUERY"
+	UserCanceled           ErrorName = "USER_CANCELED"
+	PermissionDenied       ErrorName = "PERMISSION_DENIED"
+	UnknownTransaction     ErrorName = "UNKNOWN_TRANSACTION"
+	AdministrativelyKilled ErrorName = "ADMINISTRATIVELY_KILLED"
+	GenericInternalError   ErrorName = "GENERIC_INTERNAL_ERROR"
+	NoNodesAvailable       ErrorName = "NO_NODES_AVAILABLE"
+	QueryQueueFull         ErrorName = "QUERY_QUEUE_FULL"
+	ExceededTimeLimit      ErrorName = "EXCEEDED_TIME_LIMIT"
+)
+
+// Failure is a query error as its client will see it. The message says what
+// happened and what to do.
+type Failure struct {
+	Name    ErrorName `json:"name"`
+	Message string    `json:"message"`
+}
+
+// Failf builds a Failure.
+func Failf(name ErrorName, format string, args ...any) *Failure {
+	return &Failure{Name: name, Message: fmt.Sprintf(format, args...)}
+}
+
+func (f *Failure) Error() string { return string(f.Name) + ": " + f.Message }
+
+// classify returns the code and type that the engine gives the error.
+func (n ErrorName) classify(engine Engine) (code int, kind string) {
+	const user, internal, resources = "USER_ERROR", "INTERNAL_ERROR", "INSUFFICIENT_RESOURCES"
+	switch n {
+	case GenericUserError:
+		return 0, user
+	case AbandonedQuery:
+		return 2, user
+	case UserCanceled:
+		return 3, user
+	case PermissionDenied:
+		return 4, user
+	case AdministrativelyKilled:
+		return 38, user
+	case UnknownTransaction:
+		return 0, user
+	case NoNodesAvailable:
+		return 65541, internal
+	case QueryQueueFull:
+		return 131074, resources
+	case ExceededTimeLimit:
+		return 131075, resources
+	default:
+		return 65536, internal
+	}
+}
