@@ -1,0 +1,89 @@
+version: "2"
+
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - depguard
+    - errorlint
+    - misspell
+    - revive
+    - sloglint
+    - unconvert
+  settings:
+    depguard:
+      # Imports point one way: cmd → app → proxy, admin → the domain packages → protocol.
+      rules:
+        commands:
+          files: [$all]
+          deny:
+            - pkg: github.com/presto-gateway/gateway/cmd
+              desc: nothing imports a command
+        app:
+          files: [$all, "!$test", "!**/cmd/**", "!**/test/**"]
+          deny:
+            - pkg: github.com/presto-gateway/gateway/internal/app
+              desc: only commands and tests import the wiring
+        ports:
+          files: [$all, "!**/internal/app/**", "!**/proxy/**", "!**/internal/admin/**"]
+          deny:
+            - pkg: github.com/presto-gateway/gateway/proxy
+              desc: only internal/app imports the client port
+            - pkg: github.com/presto-gateway/gateway/internal/admin
+              desc: only internal/app imports the admin port
+        client-port:
+          files: ["**/proxy/**"]
+          deny:
+            - pkg: github.com/presto-gateway/gateway/internal/admin
+              desc: only internal/app imports the admin port
+        admin-port:
+          files: ["**/internal/admin/**"]
+          deny:
+            - pkg: github.com/presto-gateway/gateway/proxy
+              desc: only internal/app imports the client port
+        leaves:
+          files: ["**/rewrite/**", "**/internal/protocol/**", "!$test"]
+          deny:
+            - pkg: github.com/presto-gateway/gateway
+              desc: rewrite and internal/protocol import nothing of ours
+        yaml:
+          files: [$all, "!$test", "!**/internal/config/**", "!**/test/**"]
+          deny:
+            - pkg: gopkg.in/yaml.v3
+              desc: only internal/config reads YAML
+        testkit:
+          files: [$all, "!$test", "!**/test/**", "!**/internal/testkit/**"]
+          deny:
+            - pkg: github.com/presto-gateway/gateway/internal/testkit
+              desc: test helpers stay out of the product
+    revive:
+      rules:
+        - name: blank-imports
+        - name: context-as-argument
+          arguments: [{allowTypesBefore: "*testing.T,*testing.B,testing.TB,*rapid.T"}]
+        - name: context-keys-type
+        - name: dot-imports
+        - name: error-naming
+        - name: error-return
+        - name: errorf
+        - name: indent-error-flow
+        - name: package-comments
+        - name: range
+        - name: receiver-naming
+        - name: superfluous-else
+        - name: time-naming
+        - name: unreachable-code
+        - name: var-declaration
+        - name: var-naming
+          arguments: [[], [], [{skipPackageNameChecks: true}]]
+    sloglint:
+      no-global: all
+      static-msg: true
+      key-naming-case: snake
+
+formatters:
+  enable: [gofmt]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

@@ -1,0 +1,36 @@
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+
+LINT_VERSION := 2.12.2
+LINT_HOME := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/sql-engines/golangci-lint-$(LINT_VERSION)
+LINT := $(LINT_HOME)/bin/golangci-lint
+
+.PHONY: build run test lint demo
+
+build:
+	go build -trimpath -ldflags '-X main.version=$(VERSION)' -o bin/gateway ./cmd/gateway
+
+run: build
+	bin/gateway $(ARGS)
+
+# One package at a time: coordinators are JVMs, and two packages' worth would starve each other.
+test:
+	go run ./internal/testkit/lab/install
+	GATEWAY_TEST_REAL=1 go test -race -count=1 -p 1 -timeout 40m $(TESTFLAGS) ./...
+
+lint: $(LINT)
+	@unformatted=$$(gofmt -l .) && test -z "$$unformatted" || { echo "run gofmt -w on:" $$unformatted; exit 1; }
+	go vet ./...
+	$(LINT) run --allow-parallel-runners ./...
+	GOOS=darwin GOARCH=arm64 go build ./...
+	GOOS=windows GOARCH=amd64 go build ./...
+
+demo:
+	go run ./internal/testkit/lab/install
+	go run ./test/demo
+
+$(LINT):
+ifneq ($(shell command -v micromamba),)
+	micromamba create -y -q -p $(LINT_HOME) -c conda-forge golangci-lint=$(LINT_VERSION)
+else
+	GOBIN=$(LINT_HOME)/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION)
+endif
