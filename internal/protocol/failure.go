@@ -33,8 +33,8 @@ func Failf(name ErrorName, format string, args ...any) *Failure {
 
 func (f *Failure) Error() string { return string(f.Name) + ": " + f.Message }
 
-// classify returns the code and type that the engine gives the error.
-func (n ErrorName) classify(engine Engine) (code int, kind string) {
+// classify returns the code and type that both engines give the error.
+func (n ErrorName) classify() (code int, kind string) {
 	const user, internal, resources = "USER_ERROR", "INTERNAL_ERROR", "INSUFFICIENT_RESOURCES"
 	switch n {
 	case GenericUserError:
@@ -45,10 +45,10 @@ func (n ErrorName) classify(engine Engine) (code int, kind string) {
 		return 3, user
 	case PermissionDenied:
 		return 4, user
+	case UnknownTransaction:
+		return 20, user
 	case AdministrativelyKilled:
 		return 38, user
-	case UnknownTransaction:
-		return 0, user
 	case NoNodesAvailable:
 		return 65541, internal
 	case QueryQueueFull:

@@ -1,0 +1,63 @@
+// Package audit owns the audit log: its records and the file they go to.
+package audit
+
+// Statement is what the log says about a statement, in both of its records.
+type Statement struct {
+	ID           string   `json:"id"` // the first id that the client saw
+	QueryID      string   `json:"query_id"`
+	User         string   `json:"user"`
+	OriginalUser string   `json:"original_user,omitempty"`
+	Principal    string   `json:"principal"`
+	Source       string   `json:"source"`
+	ClientIP     string   `json:"client_ip"`
+	Tags         []string `json:"tags"`
+	Catalog      string   `json:"catalog"`
+	Schema       string   `json:"schema"`
+	Statement    string   `json:"statement"`
+	Tables       []string `json:"tables"`
+	SQL          string   `json:"sql"`
+	PreparedSQL  string   `json:"prepared_sql,omitempty"`
+	Rule         string   `json:"rule"`
+	Group        string   `json:"group"`
+	Cluster      string   `json:"cluster"`
+	Replica      string   `json:"replica"`
+}
+
+// Outcome is how a statement ended.
+type Outcome string
+
+// The outcomes.
+const (
+	Finished     Outcome = "finished"
+	Failed       Outcome = "failed"
+	Canceled     Outcome = "canceled"
+	Disconnected Outcome = "disconnected"
+	Abandoned    Outcome = "abandoned"
+	Killed       Outcome = "killed"
+	Rejected     Outcome = "rejected"
+	Unknown      Outcome = "unknown"
+)
+
+// Ending is what an ended record adds to its Statement.
+type Ending struct {
+	Outcome         Outcome `json:"outcome"`
+	ErrorName       string  `json:"error_name"`
+	ErrorMessage    string  `json:"error_message"`
+	QueuedMillis    int64   `json:"queued_ms"`  // in the gateway's queue and the coordinator's
+	ElapsedMillis   int64   `json:"elapsed_ms"` // from the POST to the end
+	CPUMillis       int64   `json:"cpu_ms"`
+	ProcessedRows   int64   `json:"processed_rows"`
+	ProcessedBytes  int64   `json:"processed_bytes"`
+	PeakMemoryBytes int64   `json:"peak_memory_bytes"`
+	UpdateType      string  `json:"update_type"`
+	UpdateCount     *int64  `json:"update_count"`
+	Retries         int     `json:"retries"`
+}
+
+// Change is something that an operator did.
+type Change struct {
+	Action   string `json:"action"`
+	Target   string `json:"target"`
+	ClientIP string `json:"client_ip"`
+	Replica  string `json:"replica"`
+}
