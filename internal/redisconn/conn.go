@@ -1,0 +1,135 @@
+// Package redisconn owns the connection to the Redis that replicas share:
+// whether it is up, its clock, and the shape of its keys.
+package redisconn
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/redis/go-redis/v9"
+
+	"github.com/presto-gateway/gateway/internal/config"
+)
+
+// ErrUnavailable is wrapped by every error that means Redis cannot serve now.
+// A write that fails with it may or may not have happened.
+var ErrUnavailable = errors.New("redis is unavailable")
+
+// Conn is a pool of connections to Redis. It is safe for concurrent use.
+type Conn struct {
+	client  redis.UniversalClient
+	prefix  string
+	timeout time.Duration
+	logger  *slog.Logger
+	clock   *clock
+
+	up       atomic.Bool
+	failures prometheus.Counter
+
+	mu    sync.Mutex // orders changes of state with their log lines
+	known bool       // whether any probe has ended
+}
+
+// Open prepares a connection without reaching Redis. It is down until Check or
+// Run has found Redis.
+func Open(cfg config.Redis, logger *slog.Logger, reg prometheus.Registerer) (*Conn, error) {
+	redis.SetLogger(debugLog{logger})
+	client, err := newClient(cfg)
+	if err != nil {
+		return nil, err
+	}
+	client.AddHook(outageHook{})
+	c := &Conn{
+		client:  client,
+		prefix:  cfg.KeyPrefix + ":v1:",
+		timeout: cfg.Timeout,
+		logger:  logger,
+		clock:   newClock(),
+		failures: promauto.With(reg).NewCounter(prometheus.CounterOpts{
+			Name: "gateway_store_failures_total",
+			Help: "Calls and probes that found Redis unavailable.",
+		}),
+	}
+	promauto.With(reg).NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "gateway_store_up",
+		Help: "Whether Redis accepts writes.",
+	}, func() float64 {
+		if c.Up() {
+			return 1
+		}
+		return 0
+	})
+	return c, nil
+}
+
+// Close releases the connections.
+func (c *Conn) Close() error { return c.client.Close() }
+
+// Up reports whether Redis was serving when last heard from.
+func (c *Conn) Up() bool { return c.up.Load() }
+
+// Now reads Redis's clock without a round trip, in whole microseconds. Each
+// reading is later than the last, unless Redis's clock itself was set back by
+// more than a second. It keeps running while Redis is down.
+func (c *Conn) Now() time.Time { return c.clock.now() }
+
+// Key names a key. Keys with the same tag share a Cluster slot, so one script
+// may use them together. The tag must hold no braces.
+func (c *Conn) Key(tag, name string) string { return c.prefix + "{" + tag + "}:" + name }
+
+// Do calls use under the configured timeout, or fails at once while Redis is
+// down. use must give its context to every command, and its writes must be
+// idempotent, because a Cluster client repeats a command whose reply was lost.
+//
+// A command that fails because Redis cannot serve marks it down, and the error
+// wraps ErrUnavailable. Other errors are returned as they are.
+func (c *Conn) Do(ctx context.Context, use func(ctx context.Context, client redis.UniversalClient) error) error {
+	if !c.Up() {
+		return ErrUnavailable
+	}
+	call, cancel := context.WithTimeout(ctx, c.timeout)
+	defer cancel()
+	var outage atomic.Bool
+	err := use(context.WithValue(call, outageKey{}, &outage), c.client)
+	if err == nil || !outage.Load() {
+		return err
+	}
+	return c.fail(ctx, err)
+}
+
+// fail marks Redis down, unless it was the caller who gave up.
+func (c *Conn) fail(ctx context.Context, cause error) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	// A socket can reach the caller's deadline before the context's timer does.
+	if deadline, ok := ctx.Deadline(); ok && !time.Now().Before(deadline) {
+		return context.DeadlineExceeded
+	}
+	c.failures.Inc()
+	c.setState(cause)
+	return fmt.Errorf("%w: %w", ErrUnavailable, cause)
+}
+
+// setState records that Redis is up, or the cause of its being down.
+func (c *Conn) setState(cause error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	up := cause == nil
+	if was := c.up.Swap(up); was == up && c.known {
+		return
+	}
+	c.known = true
+	if up {
+		c.logger.Info("redis is up")
+	} else {
+		c.logger.Error("redis is down", "error", cause)
+	}
+}
