@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -15,19 +16,21 @@ import (
 
 var errNoChromium = errors.New("chromium is not on PATH: install it, for example with `apt-get install chromium`")
 
-// bundle is a set of conda-forge packages that share a folder in the cache.
+// bundle is a set of packages that share a folder in the cache.
 type bundle struct {
-	name     string
-	packages []string // name=version
+	name  string
+	conda []string // name=version
+	pip   []string // name==version
 }
 
-func redisBundle() bundle { return bundle{"redis", []string{"redis-server=8.8.0"}} }
+func redisBundle() bundle { return bundle{name: "redis", conda: []string{"redis-server=8.8.0"}} }
 
 func engineBundle(engine Engine) bundle {
 	if engine == Presto {
-		return bundle{"presto", []string{"presto-server=0.284", "presto-python-client=0.8.4", "pyhive=0.7.0"}}
+		// conda-forge's PyHive brings Hive's dependencies too, which hold Python back.
+		return bundle{"presto", []string{"presto-server=0.284", "presto-python-client=0.8.4"}, []string{"pyhive==0.7.0"}}
 	}
-	return bundle{"trino", []string{"trino-server=434", "trino-python-client=0.333.0"}}
+	return bundle{name: "trino", conda: []string{"trino-server=434", "trino-python-client=0.333.0"}}
 }
 
 // Install fetches the programs that are not in the cache yet, reporting progress to out.
@@ -46,25 +49,37 @@ func Install(ctx context.Context, out io.Writer) []error {
 }
 
 func (b bundle) install(ctx context.Context, out io.Writer) error {
-	if b.check() == nil {
-		return nil
+	if missing := b.missingConda(); len(missing) > 0 {
+		if _, err := exec.LookPath("micromamba"); err != nil {
+			return fmt.Errorf("install micromamba, which fetches %s", strings.Join(missing, ", "))
+		}
+		verb := "create"
+		if _, err := os.Stat(filepath.Join(b.dir(), "conda-meta")); err == nil {
+			verb = "install"
+		}
+		if err := run(ctx, out, "micromamba", append([]string{verb, "-y", "-q", "-p", b.dir(), "-c", "conda-forge"}, b.conda...)); err != nil {
+			return err
+		}
 	}
-	if _, err := exec.LookPath("micromamba"); err != nil {
-		return fmt.Errorf("install micromamba, which fetches %s", strings.Join(b.packages, ", "))
-	}
-	verb := "create"
-	if _, err := os.Stat(filepath.Join(b.dir(), "conda-meta")); err == nil {
-		verb = "install"
-	}
-	_, _ = fmt.Fprintf(out, "Installing %s in %s\n", strings.Join(b.packages, ", "), b.dir())
-	args := slices.Concat([]string{verb, "-y", "-q", "-p", b.dir(), "-c", "conda-forge"}, b.packages)
-	cmd := exec.CommandContext(ctx, "micromamba", args...)
-	cmd.Stdout, cmd.Stderr = out, out
-	if err := cmd.Run(); err != nil {
-		return fmt.Errorf("micromamba %s: %w", strings.Join(args, " "), err)
+	if missing := b.missingPip(); len(missing) > 0 {
+		if err := run(ctx, out, b.python(), append([]string{"-m", "pip", "install", "-q", "--root-user-action=ignore"}, missing...)); err != nil {
+			return err
+		}
 	}
 	return b.check()
 }
+
+func run(ctx context.Context, out io.Writer, program string, args []string) error {
+	cmd := exec.CommandContext(ctx, program, args...)
+	cmd.Stdout, cmd.Stderr = out, out
+	_, _ = fmt.Fprintln(out, cmd)
+	if err := cmd.Run(); err != nil {
+		return fmt.Errorf("%s: %w", cmd, err)
+	}
+	return nil
+}
+
+func (b bundle) python() string { return filepath.Join(b.dir(), "bin", "python") }
 
 func (b bundle) dir() string {
 	cache := os.Getenv("XDG_CACHE_HOME")
@@ -74,15 +89,25 @@ func (b bundle) dir() string {
 	return filepath.Join(cache, "sql-engines", b.name)
 }
 
-// check looks for the record that conda writes once a package is in place.
 func (b bundle) check() error {
-	for _, spec := range b.packages {
-		records, _ := filepath.Glob(filepath.Join(b.dir(), "conda-meta", strings.Replace(spec, "=", "-", 1)+"-*.json"))
-		if len(records) == 0 {
-			return fmt.Errorf("%s is not in %s: install micromamba and run `make test`", spec, b.dir())
-		}
+	if missing := append(b.missingConda(), b.missingPip()...); len(missing) > 0 {
+		return fmt.Errorf("%s lacks %s: install micromamba and run `make test`", b.dir(), strings.Join(missing, ", "))
 	}
 	return nil
+}
+
+func (b bundle) missingConda() []string { return b.missing(b.conda, "=", "conda-meta/%s-*.json") }
+
+func (b bundle) missingPip() []string {
+	return b.missing(b.pip, "==", "lib/python*/site-packages/%s.dist-info")
+}
+
+// missing returns the packages without the record that their installer writes when it is done.
+func (b bundle) missing(specs []string, separator, record string) []string {
+	return slices.DeleteFunc(slices.Clone(specs), func(spec string) bool {
+		found, _ := fs.Glob(os.DirFS(b.dir()), fmt.Sprintf(record, strings.Replace(spec, separator, "-", 1)))
+		return len(found) > 0
+	})
 }
 
 // require returns the bundle's folder, or ends the test if it may not or cannot be used.

@@ -8,7 +8,6 @@ package lab
 import (
 	"os"
 	"os/exec"
-	"path/filepath"
 	"testing"
 
 	"github.com/presto-gateway/gateway/internal/testkit"
@@ -46,7 +45,9 @@ func InCI() bool { return os.Getenv("CI") == "true" }
 // Python returns the interpreter that has the engine's clients: prestodb and pyhive, or trino.
 func Python(t testing.TB, engine Engine) string {
 	t.Helper()
-	return filepath.Join(engineBundle(engine).require(t), "bin", "python")
+	clients := engineBundle(engine)
+	clients.require(t)
+	return clients.python()
 }
 
 // Chromium returns the path of the browser.

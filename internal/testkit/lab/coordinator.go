@@ -1,0 +1,176 @@
+package lab
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/presto-gateway/gateway/internal/testkit/client"
+)
+
+// A JVM needs under a minute of one core to start, but may have to share it.
+const enginePatience = 8 * time.Minute
+
+// Coordinator is a single-node Presto or Trino with the catalogs tpch, memory and blackhole.
+type Coordinator struct {
+	Engine Engine
+	// URL is the base URL for clients: https if the options have a CA.
+	URL string
+	// HTTPURL is the plain HTTP port, which is always open.
+	HTTPURL string
+
+	t       testing.TB // nil unless from StartCoordinator
+	options CoordinatorOptions
+	dir     string
+	process *process // nil if someone else runs the coordinator
+}
+
+// CoordinatorOptions configure a private coordinator.
+type CoordinatorOptions struct {
+	// Properties add to or replace those in config.properties.
+	Properties map[string]string
+	// Files are written by path, such as "etc/catalog/jmx.properties", in the working directory.
+	Files map[string]string
+	// Plugins are loaded beside tpch, memory, blackhole and password-authenticators.
+	Plugins []string
+	// CA, if set, adds an HTTPS port with a certificate from it.
+	CA *CA
+	// Passwords, by user, switch on password authentication. They need CA.
+	Passwords map[string]string
+	// Ready, if set, replaces the query that shows readiness once the server has started. It is for
+	// settings under which the lab cannot run one, such as OAuth2 alone, and is repeated until it passes.
+	Ready func(context.Context, *Coordinator) error
+}
+
+// StartCoordinator starts a coordinator for this test alone, and returns once it can run a query.
+// Prefer Coordinators: a JVM takes tens of seconds to start.
+func StartCoordinator(t testing.TB, engine Engine, options CoordinatorOptions) *Coordinator {
+	t.Helper()
+	engineBundle(engine).require(t)
+	c, err := LaunchCoordinator(context.Background(), engine, options)
+	require.NoError(t, err)
+	c.t = t
+	t.Cleanup(c.Close)
+	return c
+}
+
+// LaunchCoordinator is StartCoordinator outside a test. The context limits only the start;
+// the caller must Close the coordinator.
+func LaunchCoordinator(ctx context.Context, engine Engine, options CoordinatorOptions) (*Coordinator, error) {
+	if err := engineBundle(engine).check(); err != nil {
+		return nil, err
+	}
+	dir, err := os.MkdirTemp("", "lab-"+string(engine)+"-")
+	if err != nil {
+		return nil, err
+	}
+	c := &Coordinator{Engine: engine, options: options, dir: dir}
+	if err = c.configure(); err == nil {
+		err = c.start(ctx)
+	}
+	if err != nil {
+		c.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+// Close kills the coordinator and removes its files.
+func (c *Coordinator) Close() {
+	if c.process != nil {
+		c.process.kill()
+	}
+	_ = os.RemoveAll(c.dir)
+}
+
+// Kill ends a coordinator from StartCoordinator with SIGKILL.
+func (c *Coordinator) Kill() {
+	if c.t == nil {
+		panic("lab: only a coordinator from StartCoordinator may be killed or restarted")
+	}
+	c.process.kill()
+}
+
+// Restart kills the coordinator if it runs, starts it on the same ports, and returns once it can run a query.
+func (c *Coordinator) Restart() {
+	c.Kill()
+	require.NoError(c.t, c.start(context.Background()))
+}
+
+// SlowTable creates a table whose scan yields one row a second, and returns its full name.
+// The name depends only on the length, so it can be created on several coordinators.
+func (c *Coordinator) SlowTable(t testing.TB, seconds int) string {
+	t.Helper()
+	table := fmt.Sprintf("blackhole.default.slow_%ds", seconds)
+	direct := c.newClient()
+	defer direct.Close()
+	_, err := direct.Run(t.Context(), fmt.Sprintf(`CREATE TABLE IF NOT EXISTS %s (x bigint)
+		WITH (split_count = 1, pages_per_split = %d, rows_per_page = 1, page_processing_delay = '1s')`, table, seconds))
+	require.NoError(t, err)
+	return table
+}
+
+// Client returns a client that talks to the coordinator directly, and is closed when the test ends.
+// With Passwords, it is the user "lab".
+func (c *Coordinator) Client(t testing.TB) *client.Client {
+	direct := c.newClient()
+	t.Cleanup(direct.Close)
+	return direct
+}
+
+func (c *Coordinator) newClient() *client.Client {
+	options := client.Options{Engine: c.Engine, URLs: []string{c.URL}}
+	if c.options.CA != nil {
+		options.TLS = c.options.CA.ClientConfig()
+	}
+	if c.options.Passwords != nil {
+		options.User, options.Password = labUser, labPassword
+	}
+	return client.New(options)
+}
+
+func (c *Coordinator) start(ctx context.Context) error {
+	main := "io.trino.server.TrinoServer"
+	if c.Engine == Presto {
+		main = "com.facebook.presto.server.PrestoServer"
+	}
+	process, err := startProcess(c.dir, filepath.Join(engineBundle(c.Engine).dir(), "bin", "java"),
+		"-Xmx1500m", "-XX:+UseG1GC", "-XX:+ExitOnOutOfMemoryError",
+		"-XX:TieredStopAtLevel=1", // less compiling, for a quicker start
+		"-Djdk.attach.allowAttachSelf=true", "-Dconfig=etc/config.properties",
+		"-cp", filepath.Join(c.home(), "lib", "*"), main)
+	if err != nil {
+		return err
+	}
+	c.process = process
+	return process.await(ctx, enginePatience, c.ready)
+}
+
+func (c *Coordinator) home() string {
+	return filepath.Join(engineBundle(c.Engine).dir(), "opt", string(c.Engine)+"-server")
+}
+
+// ready passes once a table scan works, which takes a registered worker and not just a started server.
+func (c *Coordinator) ready(ctx context.Context) error {
+	direct := c.newClient()
+	defer direct.Close()
+	info, err := direct.Do(ctx, "GET", c.HTTPURL+"/v1/info", "")
+	if err != nil {
+		return err
+	}
+	if !bytes.Contains(info.Body, []byte(`"starting":false`)) {
+		return errors.New("still starting")
+	}
+	if c.options.Ready != nil {
+		return c.options.Ready(ctx, c)
+	}
+	_, err = direct.Run(ctx, "SELECT max(name) FROM tpch.tiny.nation")
+	return err
+}
