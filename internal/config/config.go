@@ -1,5 +1,8 @@
 // Package config owns the configuration file: its keys, their defaults, and
 // the errors that explain a bad one.
+//
+// Struct tags describe each key: yaml is its name, oneof lists its values, and
+// range gives its least and greatest value.
 package config
 
 import (
@@ -61,8 +64,8 @@ type ClientTLS struct {
 
 // Log shapes the gateway's own log.
 type Log struct {
-	Level  string `yaml:"level"`  // debug, info, warn or error
-	Format string `yaml:"format"` // text or json
+	Level  string `yaml:"level" oneof:"debug info warn error"`
+	Format string `yaml:"format" oneof:"text json"`
 }
 
 // Admin is the operators' port.
@@ -76,7 +79,7 @@ type Admin struct {
 // state in process.
 type Redis struct {
 	URL              string        `yaml:"url"`
-	Mode             string        `yaml:"mode"`      // standalone, sentinel or cluster
+	Mode             string        `yaml:"mode" oneof:"standalone sentinel cluster"`
 	Addresses        []string      `yaml:"addresses"` // more sentinels or cluster nodes, besides the URL's
 	MasterName       string        `yaml:"master_name"`
 	Username         string        `yaml:"username"`
@@ -85,7 +88,7 @@ type Redis struct {
 	SentinelPassword string        `yaml:"sentinel_password"`
 	TLS              ClientTLS     `yaml:"tls"`
 	KeyPrefix        string        `yaml:"key_prefix"`
-	Timeout          time.Duration `yaml:"timeout"`
+	Timeout          time.Duration `yaml:"timeout" range:"1ms 1m"`
 }
 
 // Cluster is one coordinator.
@@ -93,10 +96,10 @@ type Cluster struct {
 	Name           string    `yaml:"name"`
 	URL            string    `yaml:"url"` // scheme://host[:port], no trailing slash
 	Group          string    `yaml:"group"`
-	Engine         string    `yaml:"engine"` // auto, presto or trino
-	Weight         int       `yaml:"weight"`
-	MaxRunning     int       `yaml:"max_running"` // 0: no limit
-	MinWorkers     int       `yaml:"min_workers"`
+	Engine         string    `yaml:"engine" oneof:"auto presto trino"`
+	Weight         int       `yaml:"weight" range:"1 10000"`
+	MaxRunning     int       `yaml:"max_running" range:"0 1000000"` // 0: no limit
+	MinWorkers     int       `yaml:"min_workers" range:"0 1000000"`
 	Drained        bool      `yaml:"drained"`
 	ForwardHeaders bool      `yaml:"forward_headers"`
 	Auth           Auth      `yaml:"auth"`
@@ -117,10 +120,10 @@ type Identity struct {
 
 // Health sets how clusters are probed.
 type Health struct {
-	Interval time.Duration `yaml:"interval"`
-	Timeout  time.Duration `yaml:"timeout"`
-	Fall     int           `yaml:"fall"`
-	Rise     int           `yaml:"rise"`
+	Interval time.Duration `yaml:"interval" range:"1ms 1h"`
+	Timeout  time.Duration `yaml:"timeout" range:"1ms 1h"`
+	Fall     int           `yaml:"fall" range:"1 1000"`
+	Rise     int           `yaml:"rise" range:"1 1000"`
 }
 
 // Routing chooses a group for each statement.
@@ -132,9 +135,9 @@ type Routing struct {
 
 // Group is a set of interchangeable clusters.
 type Group struct {
-	Strategy    string        `yaml:"strategy"` // least_loaded, round_robin or user_affinity
+	Strategy    string        `yaml:"strategy" oneof:"least_loaded round_robin user_affinity"`
 	Fallback    string        `yaml:"fallback"`
-	OutageWait  time.Duration `yaml:"outage_wait"`
+	OutageWait  time.Duration `yaml:"outage_wait" range:"0s 7d"`
 	Translate   bool          `yaml:"translate"`
 	AllowHeader bool          `yaml:"allow_header"` // whether the routing-group header may ask for it
 }
@@ -156,74 +159,74 @@ type Rule struct {
 type Queues struct {
 	Default        UserQueue            `yaml:"default"`
 	Users          map[string]UserQueue `yaml:"users"` // once loaded, lower-case names, completed from Default
-	MaxWait        time.Duration        `yaml:"max_wait"`
-	MaxQueued      int                  `yaml:"max_queued"`
-	MaxQueuedBytes Size                 `yaml:"max_queued_bytes"`
-	MaxUnchecked   int                  `yaml:"max_unchecked"`
+	MaxWait        time.Duration        `yaml:"max_wait" range:"1ms 7d"`
+	MaxQueued      int                  `yaml:"max_queued" range:"0 1000000"`
+	MaxQueuedBytes Size                 `yaml:"max_queued_bytes" range:"1KB 64GB"`
+	MaxUnchecked   int                  `yaml:"max_unchecked" range:"0 1000000"`
 }
 
 // UserQueue is one user's limits.
 type UserQueue struct {
-	MaxRunning int `yaml:"max_running"` // 0: no limit
-	MaxQueued  int `yaml:"max_queued"`  // 0: nothing waits
-	Weight     int `yaml:"weight"`
+	MaxRunning int `yaml:"max_running" range:"0 1000000"` // 0: no limit
+	MaxQueued  int `yaml:"max_queued" range:"0 1000000"`  // 0: nothing waits
+	Weight     int `yaml:"weight" range:"1 10000"`
 }
 
 // Sessions governs stored sessions and transaction pins.
 type Sessions struct {
-	IdentifyBy     []string      `yaml:"identify_by"` // header, cookie
-	TTL            time.Duration `yaml:"ttl"`
-	TransactionTTL time.Duration `yaml:"transaction_ttl"`
-	MaxNameLength  int           `yaml:"max_name_length"`
-	MaxSize        Size          `yaml:"max_size"`
-	MaxPerUser     int           `yaml:"max_per_user"`
+	IdentifyBy     []string      `yaml:"identify_by" oneof:"header cookie"`
+	TTL            time.Duration `yaml:"ttl" range:"1ms 365d"`
+	TransactionTTL time.Duration `yaml:"transaction_ttl" range:"1ms 7d"`
+	MaxNameLength  int           `yaml:"max_name_length" range:"1 1024"`
+	MaxSize        Size          `yaml:"max_size" range:"1KB 64MB"`
+	MaxPerUser     int           `yaml:"max_per_user" range:"1 1000000"`
 }
 
 // Retry bounds how long upstream failures are absorbed.
 type Retry struct {
-	MaxElapsed time.Duration `yaml:"max_elapsed"`
-	MaxSilence time.Duration `yaml:"max_silence"`
+	MaxElapsed time.Duration `yaml:"max_elapsed" range:"0s 1d"`
+	MaxSilence time.Duration `yaml:"max_silence" range:"1ms 10m"`
 }
 
 // Cancel says when a query whose client has gone is cancelled.
 type Cancel struct {
 	CancelPolicy `yaml:",inline"`
-	StartWithin  time.Duration `yaml:"start_within"`
-	MaxPerSecond int           `yaml:"max_per_second"`
+	StartWithin  time.Duration `yaml:"start_within" range:"1ms 7d"`
+	MaxPerSecond int           `yaml:"max_per_second" range:"1 1000000"`
 }
 
 // CancelPolicy is the part of Cancel that a rule may override.
 type CancelPolicy struct {
-	OnDisconnect    string        `yaml:"on_disconnect"` // cancel or ignore
-	DisconnectGrace time.Duration `yaml:"disconnect_grace"`
-	AbandonAfter    time.Duration `yaml:"abandon_after"`
+	OnDisconnect    string        `yaml:"on_disconnect" oneof:"cancel ignore"`
+	DisconnectGrace time.Duration `yaml:"disconnect_grace" range:"0s 7d"`
+	AbandonAfter    time.Duration `yaml:"abandon_after" range:"1ms 7d"`
 }
 
 // Audit is the audit log.
 type Audit struct {
-	Path         string        `yaml:"path"`       // "-": standard output; once loaded, never empty
-	OnFailure    string        `yaml:"on_failure"` // refuse or continue
+	Path         string        `yaml:"path"` // "-": standard output; once loaded, never empty
+	OnFailure    string        `yaml:"on_failure" oneof:"refuse continue"`
 	MaskLiterals bool          `yaml:"mask_literals"`
-	RotateSize   Size          `yaml:"rotate_size"` // 0: never rotate
-	Retention    time.Duration `yaml:"retention"`   // 0: delete nothing
+	RotateSize   Size          `yaml:"rotate_size" range:"0 1024GB"` // 0: never rotate
+	Retention    time.Duration `yaml:"retention" range:"0s 36500d"`  // 0: delete nothing
 }
 
 // History bounds the ended queries that the admin API lists.
 type History struct {
-	MaxQueries int `yaml:"max_queries"`
+	MaxQueries int `yaml:"max_queries" range:"0 1000000"`
 }
 
 // Limits bounds what a client may send.
 type Limits struct {
-	MaxSQLSize    Size          `yaml:"max_sql_size"`
-	MaxHeaderSize Size          `yaml:"max_header_size"`
-	ReadTimeout   time.Duration `yaml:"read_timeout"`
-	WriteTimeout  time.Duration `yaml:"write_timeout"`
-	IdleTimeout   time.Duration `yaml:"idle_timeout"`
+	MaxSQLSize    Size          `yaml:"max_sql_size" range:"1KB 256MB"`
+	MaxHeaderSize Size          `yaml:"max_header_size" range:"1KB 64MB"`
+	ReadTimeout   time.Duration `yaml:"read_timeout" range:"1ms 1d"`
+	WriteTimeout  time.Duration `yaml:"write_timeout" range:"1ms 1d"`
+	IdleTimeout   time.Duration `yaml:"idle_timeout" range:"1ms 1d"`
 }
 
 // Shutdown paces the exit after SIGTERM.
 type Shutdown struct {
-	Delay   time.Duration `yaml:"delay"`
-	Timeout time.Duration `yaml:"timeout"`
+	Delay   time.Duration `yaml:"delay" range:"0s 1h"`
+	Timeout time.Duration `yaml:"timeout" range:"1ms 1d"`
 }

@@ -1,0 +1,34 @@
+# Everything but one cluster is optional; docs/configuration.md lists every key.
+# Check this file with `gateway check`. A running gateway reloads it when it changes.
+
+listen: 127.0.0.1:8088            # point clients here; 0.0.0.0:8088 opens it to the network
+
+admin:
+  listen: 127.0.0.1:8089          # dashboard, API, /metrics
+  # token: ${GATEWAY_ADMIN_TOKEN} # required unless this port is on loopback
+
+clusters:                         # Presto or Trino coordinators
+  - name: local
+    url: http://127.0.0.1:8080
+  # - name: batch-1
+  #   url: http://127.0.0.1:8081
+  #   group: batch
+  #   max_running: 50             # further queries wait in the gateway
+
+# routing:
+#   rules:                        # any matching deny refuses; otherwise the first match wins
+#     - name: no-drops
+#       when: statement == "DROP" && user != "admin"
+#       deny: Ask the data team to drop tables.
+#     - name: loads
+#       when: source == "airflow" || statement == "INSERT"
+#       group: batch
+
+# queues:
+#   default: {max_running: 10}    # for each user
+#   users:
+#     etl: {max_running: 50, weight: 3}
+
+# Several replicas share their state in Redis, and need the same secret.
+# redis: {url: "redis://127.0.0.1:6379/0"}
+# secrets: ["${GATEWAY_SECRET}"]

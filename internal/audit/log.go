@@ -1,0 +1,263 @@
+package audit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/presto-gateway/gateway/internal/config"
+)
+
+const (
+	// maxPendingBytes bounds the records kept while the log cannot be written.
+	maxPendingBytes = 64 << 20
+
+	retryInterval     = time.Second
+	retentionInterval = time.Minute
+)
+
+// Log writes audit records, one JSON object a line. It is safe for concurrent
+// use, and keeps no reference to its arguments.
+type Log struct {
+	cfg     config.Audit
+	logger  *slog.Logger
+	metrics *metrics
+
+	mu           sync.Mutex
+	out          output
+	pending      [][]byte // lines that could not be written, oldest first
+	pendingBytes int
+	failing      bool
+	dropping     bool
+	closed       bool
+}
+
+// output is where lines go. Its methods are called under the Log's lock.
+type output interface {
+	// write hands a line to the operating system. After an error the output
+	// holds no record of it, and the next line still starts on its own.
+	write(line []byte) error
+	// refresh catches up with what other programs did to the output.
+	refresh()
+	close() error
+}
+
+// Open opens the log for appending, and creates its file and folders if needed.
+func Open(cfg config.Audit, logger *slog.Logger, reg prometheus.Registerer) (*Log, error) {
+	l := &Log{cfg: cfg, logger: logger}
+	if l.toFile() {
+		f := &file{path: cfg.Path, rotateSize: int64(cfg.RotateSize), logger: logger}
+		if err := f.open(); err != nil {
+			return nil, fmt.Errorf("cannot open the audit log (audit.path): %w", err)
+		}
+		l.out = f
+	} else {
+		l.out = &stream{to: os.Stdout}
+	}
+	l.metrics = newMetrics(reg)
+	l.measureDisk()
+	return l, nil
+}
+
+// Submitted hands a submitted record to the operating system. If that fails
+// under on_failure: refuse, it returns the error and the record is never
+// written. Under continue, the record is kept as in Ended.
+func (l *Log) Submitted(s *Statement) error {
+	line := statementLine(s, nil)
+	if l.cfg.OnFailure == "continue" {
+		l.writeOrKeep(maxPendingBytes, line)
+		return nil
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if err := l.writeInOrder(line); err != nil {
+		return fmt.Errorf("cannot write the audit log: %w", err)
+	}
+	return nil
+}
+
+// Refused writes both records of a statement that will never run, or keeps
+// them as in Ended. Refusals may fill only half of that memory, so that a flood
+// of them leaves room for the endings of queries that did run.
+func (l *Log) Refused(s *Statement, e *Ending) {
+	l.writeOrKeep(maxPendingBytes/2, statementLine(s, nil), statementLine(s, e))
+}
+
+// Ended writes an ended record. If that fails, the record is kept in bounded
+// memory until the log recovers.
+func (l *Log) Ended(s *Statement, e *Ending) {
+	l.writeOrKeep(maxPendingBytes, statementLine(s, e))
+}
+
+// Admin writes an admin record, or keeps it as in Ended.
+func (l *Log) Admin(c Change) {
+	l.writeOrKeep(maxPendingBytes, changeLine(c))
+}
+
+// Run retries kept records, follows a file that was moved or deleted, applies
+// retention and measures the disk, until ctx ends.
+func (l *Log) Run(ctx context.Context) {
+	retry := time.NewTicker(retryInterval)
+	defer retry.Stop()
+	retention := time.NewTicker(retentionInterval)
+	defer retention.Stop()
+
+	expiryFailing := l.expire(false)
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-retry.C:
+			l.catchUp()
+			l.measureDisk()
+		case <-retention.C:
+			expiryFailing = l.expire(expiryFailing)
+		}
+	}
+}
+
+// Close tries the kept records once more and flushes the file to disk. Its
+// error says how many records were lost. Later records count as dropped.
+func (l *Log) Close() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.closed {
+		return nil
+	}
+	err := l.writePending()
+	if err != nil {
+		err = fmt.Errorf("%d audit records were lost: %w", len(l.pending), err)
+		l.drop(len(l.pending))
+		l.pending, l.pendingBytes = nil, 0
+		l.metrics.pending.Set(0)
+	}
+	l.closed = true
+	return errors.Join(err, l.out.close())
+}
+
+func (l *Log) toFile() bool { return l.cfg.Path != "-" }
+
+func (l *Log) writeOrKeep(limit int, lines ...[]byte) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for i, line := range lines {
+		if l.writeInOrder(line) != nil {
+			l.keep(limit, lines[i:])
+			return
+		}
+	}
+}
+
+// writeInOrder writes line after the kept ones, so that a statement's ended
+// record never precedes its submitted one.
+func (l *Log) writeInOrder(line []byte) error {
+	if l.closed {
+		return os.ErrClosed
+	}
+	if err := l.writePending(); err != nil {
+		return err
+	}
+	if err := l.write(line); err != nil {
+		return err
+	}
+	l.recovered()
+	return nil
+}
+
+func (l *Log) writePending() error {
+	for len(l.pending) > 0 {
+		if err := l.write(l.pending[0]); err != nil {
+			return err
+		}
+		l.pendingBytes -= len(l.pending[0])
+		l.pending[0] = nil
+		l.pending = l.pending[1:]
+		l.metrics.pending.Dec()
+	}
+	return nil
+}
+
+func (l *Log) write(line []byte) error {
+	err := l.out.write(line)
+	if err == nil {
+		return nil
+	}
+	l.metrics.failures.Inc()
+	if !l.failing {
+		l.failing = true
+		l.logger.Error("cannot write the audit log", "path", l.cfg.Path, "on_failure", l.cfg.OnFailure, "error", err)
+	}
+	return err
+}
+
+func (l *Log) recovered() {
+	if l.failing {
+		l.failing, l.dropping = false, false
+		l.logger.Info("the audit log is being written again", "path", l.cfg.Path)
+	}
+}
+
+// keep holds all of lines or none.
+func (l *Log) keep(limit int, lines [][]byte) {
+	total := l.pendingBytes
+	for _, line := range lines {
+		total += len(line)
+	}
+	if l.closed || total > limit {
+		l.drop(len(lines))
+		return
+	}
+	l.pending, l.pendingBytes = append(l.pending, lines...), total
+	l.metrics.pending.Add(float64(len(lines)))
+}
+
+func (l *Log) drop(records int) {
+	l.metrics.dropped.Add(float64(records))
+	if !l.dropping {
+		l.dropping = true
+		l.logger.Error("dropping audit records that can be neither written nor kept", "path", l.cfg.Path)
+	}
+}
+
+func (l *Log) catchUp() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.closed {
+		return
+	}
+	l.out.refresh()
+	if len(l.pending) > 0 && l.writePending() == nil {
+		l.recovered()
+	}
+}
+
+// expire applies retention and reports whether that failed.
+func (l *Log) expire(wasFailing bool) bool {
+	if !l.toFile() || l.cfg.Retention == 0 {
+		return false
+	}
+	deleted, err := deleteRotatedBefore(l.cfg.Path, time.Now().Add(-l.cfg.Retention))
+	if len(deleted) > 0 {
+		l.logger.Info("deleted audit files past their retention", "files", deleted)
+	}
+	if err != nil && !wasFailing {
+		l.logger.Warn("cannot delete old audit files", "error", err)
+	}
+	return err != nil
+}
+
+func (l *Log) measureDisk() {
+	if !l.toFile() {
+		return
+	}
+	if free, size, err := diskSpace(l.cfg.Path); err == nil {
+		l.metrics.diskFree.WithLabelValues().Set(free)
+		l.metrics.diskSize.WithLabelValues().Set(size)
+	}
+}

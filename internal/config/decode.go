@@ -1,0 +1,288 @@
+package config
+
+import (
+	"fmt"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+
+	"gopkg.in/yaml.v3"
+)
+
+// Aliases let a small file describe an endless one.
+const (
+	maxValues     = 500_000
+	maxMergeDepth = 16
+)
+
+var keyLike = regexp.MustCompile(`^[\pL\pN_.\s\pZ-]{1,64}`)
+
+// decoder fills a Config from YAML nodes. Unlike the YAML library's own, it
+// goes on after a mistake, knows every value's key, and never quotes a value.
+type decoder struct {
+	*report
+	doc          *document
+	inherited    *Config
+	skipClusters bool
+	values       int
+}
+
+// entry is one key of a mapping, with its value.
+type entry struct{ key, value *yaml.Node }
+
+func decode(doc *document, inherited *Config, skipClusters bool) (*Config, *report) {
+	c := Default()
+	d := decoder{report: newReport(), doc: doc, inherited: inherited, skipClusters: skipClusters}
+	if doc.root != nil {
+		d.value(doc.root, "", reflect.ValueOf(c).Elem(), "")
+	}
+	return c, d.report
+}
+
+func (d *decoder) value(n *yaml.Node, key string, into reflect.Value, tag reflect.StructTag) {
+	if !d.spend(n) {
+		return
+	}
+	n = resolve(n)
+	switch {
+	case isScalar(into.Type()):
+		d.scalar(n, key, into, tag)
+	case isNull(n): // a section whose lines are all commented out
+	case into.Kind() == reflect.Slice:
+		d.list(n, key, into, tag)
+	case n.Kind != yaml.MappingNode:
+		d.notMapping(n, key, into.Type())
+	case into.Kind() == reflect.Map:
+		d.named(n, key, into)
+	default:
+		d.section(n, key, into)
+	}
+}
+
+func (d *decoder) scalar(n *yaml.Node, key string, into reflect.Value, tag reflect.StructTag) {
+	switch {
+	case n.Kind != yaml.ScalarNode:
+		d.add(key, "must be a single value; put it in quotes if it starts with [ or {")
+	case isNull(n):
+		d.add(key, "has no value; give it one, in quotes if it starts with # or &, or remove it")
+	case d.doc.tagged(n):
+		d.add(key, "starts with !, which YAML reads as a tag; put the whole value in single quotes")
+	default:
+		text, err := expand(n.Value)
+		if err == nil {
+			err = setScalar(into, text, tag)
+		}
+		d.check(key, err)
+	}
+}
+
+func (d *decoder) list(n *yaml.Node, key string, into reflect.Value, tag reflect.StructTag) {
+	items := n.Content
+	if n.Kind == yaml.ScalarNode && isScalar(into.Type().Elem()) {
+		items = []*yaml.Node{n}
+	} else if n.Kind != yaml.SequenceNode {
+		d.add(key, `must be a list; start each item with "- "`)
+		return
+	}
+	into.SetZero()
+	for i, node := range items {
+		if !d.spend(node) {
+			return
+		}
+		itemKey := fmt.Sprintf("%s[%d]", key, i)
+		d.lines[itemKey] = node.Line
+		item := d.newItem(into.Type().Elem())
+		d.value(node, itemKey, item, tag)
+		into.Set(reflect.Append(into, item))
+	}
+}
+
+// named decodes a mapping whose keys are the operator's own names. Those of
+// users and session properties are put in lower case.
+func (d *decoder) named(n *yaml.Node, key string, into reflect.Value) {
+	into.Set(reflect.MakeMap(into.Type()))
+	for _, e := range d.entries(n, key, 0) {
+		name := e.key.Value
+		if name == "" || name != strings.TrimSpace(name) || strings.ContainsFunc(name, unicode.IsControl) {
+			d.addAt(e.key.Line, key, "a name cannot be empty, start or end with a space, or hold control characters")
+			continue
+		}
+		if into.Type().Elem() != reflect.TypeFor[Group]() {
+			name = strings.ToLower(name)
+		}
+		d.lines[join(key, name)] = e.key.Line
+		item := d.newItem(into.Type().Elem())
+		d.value(e.value, join(key, name), item, "")
+		into.SetMapIndex(reflect.ValueOf(name), item)
+	}
+}
+
+func (d *decoder) section(n *yaml.Node, key string, into reflect.Value) {
+	fields, names := keysOf(into.Type())
+	for _, e := range d.entries(n, key, 0) {
+		i := slices.Index(names, strings.ToLower(e.key.Value))
+		if i < 0 {
+			d.unknownKey(e, key, names)
+			continue
+		}
+		if fieldKey := join(key, names[i]); fieldKey != "clusters" || !d.skipClusters {
+			d.lines[fieldKey] = e.key.Line
+			d.value(e.value, fieldKey, into.FieldByIndex(fields[i].Index), fields[i].Tag)
+		}
+	}
+}
+
+// entries lists a mapping's own keys, then those it merges in with "<<".
+func (d *decoder) entries(n *yaml.Node, key string, depth int) []entry {
+	var list, merged []entry
+	seen := map[string]int{}
+	for pair := range slices.Chunk(n.Content, 2) {
+		e := entry{resolve(pair[0]), pair[1]}
+		name := strings.ToLower(e.key.Value)
+		switch {
+		case !d.spend(e.key):
+			return nil
+		case e.key.Tag == "!!merge":
+			merged = append(merged, d.merge(resolve(e.value), key, depth+1)...)
+		case seen[name] > 0:
+			d.addAt(e.key.Line, join(key, shownKey(e)), "is already on line %d, and letter case makes no difference; keep one", seen[name])
+		default:
+			seen[name] = e.key.Line
+			list = append(list, e)
+		}
+	}
+	for _, e := range merged {
+		if name := strings.ToLower(e.key.Value); seen[name] == 0 {
+			seen[name] = e.key.Line
+			list = append(list, e)
+		}
+	}
+	return list
+}
+
+func (d *decoder) merge(n *yaml.Node, key string, depth int) (list []entry) {
+	switch {
+	case !d.spend(n):
+	case depth > maxMergeDepth:
+		d.add(key, "<< merges a section into itself, or more than %d deep", maxMergeDepth)
+	case n.Kind == yaml.MappingNode:
+		list = d.entries(n, key, depth)
+	case n.Kind == yaml.SequenceNode:
+		for _, item := range n.Content {
+			list = append(list, d.merge(resolve(item), key, depth+1)...)
+		}
+	default:
+		d.add(key, "<< must be followed by an alias of a section, such as *defaults")
+	}
+	return list
+}
+
+// newItem returns a new element of a list or mapping, set to its defaults.
+func (d *decoder) newItem(t reflect.Type) reflect.Value {
+	item := reflect.New(t)
+	switch item := item.Interface().(type) {
+	case *Cluster:
+		*item = defaultCluster()
+	case *Group:
+		*item = defaultGroup()
+	case *UserQueue:
+		*item = d.inherited.Queues.Default
+	case *Rule:
+		item.Cancel = d.inherited.Cancel.CancelPolicy
+	}
+	return item.Elem()
+}
+
+func (d *decoder) spend(n *yaml.Node) bool {
+	if d.values++; d.values == maxValues {
+		d.addAt(n.Line, "", "the file holds too many values once its aliases are expanded")
+	}
+	return d.values < maxValues
+}
+
+func (d *decoder) notMapping(n *yaml.Node, key string, t reflect.Type) {
+	const message = `must hold "key: value" lines, with a space after each colon`
+	switch {
+	case key == "":
+		d.addAt(n.Line, "", "the file "+message)
+	case t.Kind() == reflect.Struct:
+		_, names := keysOf(t)
+		d.add(key, message+"; its keys are %s", strings.Join(names, ", "))
+	default:
+		d.add(key, message)
+	}
+}
+
+func (d *decoder) unknownKey(e entry, section string, known []string) {
+	name := shownKey(e)
+	advice := "the keys here are " + strings.Join(known, ", ")
+	if e.key.Kind == yaml.ScalarNode && name != e.key.Value {
+		advice = "put a space after each colon, and quotes around a value that holds a comma"
+	} else if guess := closest(name, known); guess != "" {
+		advice = fmt.Sprintf("did you mean %q?", guess)
+	} else if homes := homesOf(name, "", reflect.TypeFor[Config]()); len(homes) > 0 && len(homes) < 4 {
+		advice = "did you mean " + strings.Join(homes, " or ") + "? Check the indentation"
+	}
+	if strings.Contains(e.key.Value, "\u00a0") {
+		advice = "the line holds a no-break space; replace it with an ordinary one"
+	}
+	d.addAt(e.key.Line, join(section, name), "unknown key; %s", advice)
+}
+
+// shownKey is the part of a key that is safe to print. Inside {...}, a missing
+// space or an unquoted comma makes a key out of a password.
+func shownKey(e entry) string {
+	name := keyLike.FindString(e.key.Value)
+	noColon := isNull(e.value) && e.value.Value == "" && e.value.Line == e.key.Line &&
+		e.value.Column <= e.key.Column+len(e.key.Value)
+	if noColon && !strings.HasPrefix(e.key.Value[len(name):], ":") {
+		return ""
+	}
+	return strings.Join(strings.Fields(name), " ")
+}
+
+// homesOf lists the keys under t that end in name.
+func homesOf(name, key string, t reflect.Type) (homes []string) {
+	switch {
+	case isScalar(t):
+	case t.Kind() == reflect.Slice:
+		return homesOf(name, key+"[]", t.Elem())
+	case t.Kind() == reflect.Map:
+		return homesOf(name, key+".NAME", t.Elem())
+	default:
+		fields, names := keysOf(t)
+		for i, field := range fields {
+			if names[i] == name {
+				homes = append(homes, join(key, name))
+			}
+			homes = append(homes, homesOf(name, join(key, names[i]), field.Type)...)
+		}
+	}
+	return homes
+}
+
+// keysOf returns the fields of a struct that the file may set, and their names.
+func keysOf(t reflect.Type) (fields []reflect.StructField, names []string) {
+	for _, field := range reflect.VisibleFields(t) {
+		if name := field.Tag.Get("yaml"); !field.Anonymous && name != "-" {
+			fields, names = append(fields, field), append(names, name)
+		}
+	}
+	return fields, names
+}
+
+func resolve(n *yaml.Node) *yaml.Node {
+	if n.Kind == yaml.AliasNode {
+		return n.Alias
+	}
+	return n
+}
+
+func join(section, name string) string {
+	if section == "" || name == "" {
+		return section + name
+	}
+	return section + "." + name
+}

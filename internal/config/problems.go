@@ -1,0 +1,116 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Problem is one mistake in a configuration.
+type Problem struct {
+	Line    int    // 0 if no line holds it
+	Key     string // such as clusters[0].url; empty if it concerns the whole file
+	Message string
+}
+
+func (p Problem) String() string {
+	text := p.Message
+	if p.Key != "" {
+		text = p.Key + ": " + text
+	}
+	if p.Line > 0 {
+		text = fmt.Sprintf("line %d: %s", p.Line, text)
+	}
+	return text
+}
+
+// Problems is the error of a bad configuration. It never holds a credential.
+type Problems []Problem
+
+// Error lists the problems, one a line.
+func (ps Problems) Error() string {
+	lines := make([]string, len(ps))
+	for i, p := range ps {
+		lines[i] = p.String()
+	}
+	return strings.Join(lines, "\n")
+}
+
+// report collects problems and knows where each key was written.
+type report struct {
+	lines    map[string]int
+	failed   map[string]bool
+	problems Problems
+}
+
+func newReport() *report {
+	return &report{lines: map[string]int{}, failed: map[string]bool{}}
+}
+
+func (r *report) given(key string) bool { return r.lines[key] > 0 }
+
+// add reports a problem on the line of key, or of the nearest section around
+// it. It is silent if either already has one, of which this is a consequence.
+func (r *report) add(key, format string, args ...any) {
+	line := 0
+	for k := key; k != ""; k = k[:max(0, strings.LastIndexAny(k, ".["))] {
+		if r.failed[k] {
+			return
+		}
+		line = cmp.Or(line, r.lines[k])
+	}
+	r.failed[key] = true
+	r.addAt(line, key, format, args...)
+}
+
+// addAt reports a problem that leaves the rest of key usable.
+func (r *report) addAt(line int, key, format string, args ...any) {
+	r.problems = append(r.problems, Problem{Line: line, Key: key, Message: fmt.Sprintf(format, args...)})
+}
+
+func (r *report) check(key string, err error) {
+	if err != nil {
+		r.add(key, "%v", err)
+	}
+}
+
+func (r *report) err() error {
+	if len(r.problems) == 0 {
+		return nil
+	}
+	slices.SortStableFunc(r.problems, func(a, b Problem) int { return a.Line - b.Line })
+	return r.problems
+}
+
+// closest returns the candidate that word is probably a misspelling of, or "".
+func closest(word string, candidates []string) string {
+	if len(word) > maxNameLength {
+		return ""
+	}
+	best, bestDistance := "", max(2, len(word)/3)+1
+	for _, candidate := range candidates {
+		if d := editDistance(strings.ToLower(word), strings.ToLower(candidate)); d < bestDistance {
+			best, bestDistance = candidate, d
+		}
+	}
+	return best
+}
+
+func editDistance(a, b string) int {
+	row := make([]int, len(b)+1)
+	for j := range row {
+		row[j] = j
+	}
+	for i := range len(a) {
+		diagonal := row[0]
+		row[0] = i + 1
+		for j := range len(b) {
+			if a[i] != b[j] {
+				diagonal++
+			}
+			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
+		}
+	}
+	return row[len(b)]
+}

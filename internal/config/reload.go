@@ -1,0 +1,79 @@
+package config
+
+import (
+	"bytes"
+	"context"
+	"reflect"
+	"time"
+)
+
+// fixedKey points at a key that only a restart can change.
+type fixedKey struct {
+	name  string
+	field any
+}
+
+func (c *Config) fixedKeys() []fixedKey {
+	return []fixedKey{
+		{"listen", &c.Listen},
+		{"tls", &c.TLS},
+		{"data_dir", &c.DataDir},
+		{"secrets", &c.Secrets},
+		{"replica", &c.Replica},
+		{"log", &c.Log},
+		{"admin", &c.Admin},
+		{"redis", &c.Redis},
+		{"audit", &c.Audit},
+		{"history", &c.History},
+		{"limits", &c.Limits},
+		{"cancel.max_per_second", &c.Cancel.MaxPerSecond},
+		{"shutdown", &c.Shutdown},
+	}
+}
+
+// NeedsRestart names the keys that differ in next and that a reload cannot apply.
+func (c *Config) NeedsRestart(next *Config) []string {
+	var changed []string
+	theirs := next.fixedKeys()
+	for i, key := range c.fixedKeys() {
+		if !reflect.DeepEqual(key.field, theirs[i].field) {
+			changed = append(changed, key.name)
+		}
+	}
+	return changed
+}
+
+// KeepFixed returns a copy of next in which the keys that a reload cannot apply
+// are as in c.
+func (c *Config) KeepFixed(next *Config) *Config {
+	kept := *next
+	ours := c.fixedKeys()
+	for i, key := range kept.fixedKeys() {
+		reflect.ValueOf(key.field).Elem().Set(reflect.ValueOf(ours[i].field).Elem())
+	}
+	return &kept
+}
+
+// Watch calls changed whenever the content at path has changed, until ctx ends.
+// It follows the path anew at each look, so a swapped symlink or a renamed file
+// counts. New content must be the same on two looks in a row, which skips a file
+// that is being written. A file that cannot be read is no change.
+func Watch(ctx context.Context, path string, interval time.Duration, changed func()) {
+	current, _ := readFile(path)
+	previous, previousOK := current, true
+	ticker := time.NewTicker(interval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+		content, err := readFile(path)
+		if err == nil && previousOK && bytes.Equal(content, previous) && !bytes.Equal(content, current) {
+			current = content
+			changed()
+		}
+		previous, previousOK = content, err == nil
+	}
+}

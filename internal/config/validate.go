@@ -1,0 +1,170 @@
+package config
+
+import (
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/redis/go-redis/v9"
+)
+
+const minSecretLength = 32
+
+// validator checks what a key's type and tag cannot, and fills in the defaults
+// that depend on other keys.
+type validator struct {
+	*Config
+	*report
+}
+
+func (v validator) validate(clusterURLs []string) {
+	v.ports()
+	v.adminTokens()
+	v.storage()
+	v.secrets()
+	v.redis()
+	if len(clusterURLs) > 0 {
+		v.clustersFromFlags(clusterURLs)
+	} else {
+		v.clusters()
+	}
+	v.groups()
+	v.rules()
+	if v.Identity.TokenClaim == "" {
+		v.add("identity.token_claim", "cannot be empty; remove it to use sub")
+	}
+}
+
+func (v validator) ports() {
+	host, port, err := splitAddress(v.Listen)
+	v.check("listen", err)
+	adminHost, adminPort, err := splitAddress(v.Admin.Listen)
+	v.check("admin.listen", err)
+	if err == nil && !isLoopback(adminHost) && v.Admin.Token == "" {
+		v.add("admin.token", "is required, because admin.listen is not a loopback address")
+	}
+	if port != 0 && port == adminPort && (host == adminHost || isWildcard(host) || isWildcard(adminHost)) {
+		key := "listen"
+		if v.given("admin.listen") {
+			key = "admin.listen"
+		}
+		v.add(key, "listen and admin.listen both use port %d; give each its own", port)
+	}
+	if v.ExternalURL != "" {
+		v.ExternalURL, err = parseOrigin(v.ExternalURL)
+		v.check("external_url", err)
+	}
+	if v.TLS != (TLS{}) && !v.failed["tls.cert_file"] && !v.failed["tls.key_file"] {
+		_, err := loadKeyPair(v.TLS.CertFile, v.TLS.KeyFile)
+		v.check("tls", err)
+	}
+}
+
+func (v validator) adminTokens() {
+	v.headerValue("admin.token", v.Admin.Token)
+	v.headerValue("admin.read_token", v.Admin.ReadToken)
+	switch {
+	case v.Admin.ReadToken == "":
+	case v.Admin.Token == "":
+		v.add("admin.token", "is required with admin.read_token, or everyone could make changes")
+	case v.Admin.ReadToken == v.Admin.Token:
+		v.add("admin.read_token", "must differ from admin.token")
+	}
+}
+
+func (v validator) storage() {
+	if v.DataDir == "" {
+		v.add("data_dir", "cannot be empty; write . for the working directory")
+	}
+	if v.Audit.Path == "" {
+		v.Audit.Path = filepath.Join(v.DataDir, "audit.jsonl")
+	}
+	if size := v.Audit.RotateSize; size > 0 && size < KB {
+		v.add("audit.rotate_size", "must be at least 1KB, or 0 to never rotate; a number with no unit counts bytes")
+	}
+	if v.Replica == "" {
+		var err error
+		if v.Replica, err = os.Hostname(); err != nil {
+			v.add("replica", "is required, because the host name is unknown: %v", err)
+		}
+	}
+	v.headerValue("replica", v.Replica)
+}
+
+func (v validator) secrets() {
+	if len(v.Secrets) == 0 && v.Redis.URL != "" {
+		v.add("secrets", "is required with redis, so that all replicas sign alike; make one with: openssl rand -hex 32")
+	}
+	for i, secret := range v.Secrets {
+		if utf8.RuneCountInString(secret) < minSecretLength {
+			v.add(fmt.Sprintf("secrets[%d]", i), "must have at least %d characters; make one with: openssl rand -hex 32", minSecretLength)
+		}
+	}
+}
+
+func (v validator) redis() {
+	r := &v.Redis
+	if r.KeyPrefix == "" || strings.ContainsAny(r.KeyPrefix, "{}") {
+		v.add("redis.key_prefix", "cannot be empty or hold { or }, which Redis Cluster reads as a hash tag")
+	}
+	if r.URL = strings.TrimSpace(r.URL); r.URL == "" {
+		if r.Mode != "standalone" || len(r.Addresses) > 0 || r.MasterName != "" || r.Password != "" {
+			v.add("redis.url", "is required with the other redis keys, such as redis://127.0.0.1:6379/0")
+		}
+		return
+	}
+	v.redisURL()
+	v.clientTLS("redis.tls", r.TLS)
+	for i, address := range r.Addresses {
+		if host, port, err := splitAddress(address); err != nil || host == "" || port == 0 {
+			v.add(fmt.Sprintf("redis.addresses[%d]", i), "must be host:port with no scheme, such as redis-2:6379")
+		}
+	}
+	switch {
+	case v.failed["redis.mode"]:
+	case r.Mode == "sentinel" && r.MasterName == "":
+		v.add("redis.master_name", "is required with mode: sentinel")
+	case r.Mode != "sentinel" && r.MasterName != "":
+		v.add("redis.master_name", "needs mode: sentinel")
+	case r.Mode == "standalone" && len(r.Addresses) > 0:
+		v.add("redis.addresses", "needs mode: sentinel or mode: cluster")
+	}
+}
+
+// redisURL hides the parsers' errors, which repeat the URL and its password.
+func (v validator) redisURL() {
+	const key = "redis.url"
+	r := v.Redis
+	if !strings.Contains(r.URL, "://") {
+		v.add(key, "has no scheme; start it with redis:// or, for TLS, rediss://")
+		return
+	}
+	options, err := redis.ParseURL(r.URL)
+	u, _ := url.Parse(r.URL)
+	switch {
+	case err != nil || u.Fragment != "" || options.DB < 0:
+		v.add(key, "is not a URL such as redis://host:6379/0; a password with punctuation is best put in redis.password")
+	case r.Mode == "cluster" && options.DB != 0:
+		v.add(key, "names a database, but Redis Cluster has only database 0; remove the number")
+	case r.TLS != (ClientTLS{}) && options.TLSConfig == nil:
+		v.add(key, "must start with rediss://, because redis.tls is set")
+	}
+}
+
+func (v validator) clientTLS(key string, t ClientTLS) {
+	if !v.failed[key+".cert_file"] && !v.failed[key+".key_file"] {
+		_, err := t.Load()
+		v.check(key, err)
+	}
+}
+
+// headerValue checks text that has to survive in an HTTP header.
+func (v validator) headerValue(key, text string) {
+	if text != strings.TrimSpace(text) || strings.ContainsFunc(text, unicode.IsControl) {
+		v.add(key, "holds a line break or another control character, or starts or ends with a space; remove it")
+	}
+}
