@@ -63,7 +63,7 @@ func clientOptions(cfg config.Redis) (*redis.UniversalOptions, error) {
 	}
 	if parsed.TLSConfig != nil {
 		// With no server_name, each node is verified against its own address.
-		if options.TLSConfig, err = loadTLS(cfg.TLS); err != nil {
+		if options.TLSConfig, err = cfg.TLS.Load(); err != nil {
 			return nil, fmt.Errorf("redis.tls: %w", err)
 		}
 	}

@@ -1,0 +1,141 @@
+package sessions
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/presto-gateway/gateway/internal/protocol"
+)
+
+// Request is a statement as it arrives.
+type Request struct {
+	Dialect protocol.Engine
+	// User is the login user: Original-User if sent, else User, else the principal.
+	User      string
+	Principal string
+	// Secure says that the client uses HTTPS, and so should its cookie.
+	Secure bool
+	// Header has canonical names, in the client's dialect. Begin edits it.
+	Header http.Header
+}
+
+// Turn is what a statement's session and transaction ask of the proxy.
+type Turn struct {
+	// Properties holds the session's properties as name=enc(value), by the
+	// engines on which they were set, since one engine's property fails every
+	// query on the other. Begin has taken these names out of the Session header;
+	// append those of the chosen cluster's engine.
+	Properties map[protocol.Engine][]string
+	// SetCookie is the Set-Cookie value to send, or "".
+	SetCookie string
+	// InTransaction says that the statement carries a transaction id, its own or
+	// its session's.
+	InTransaction bool
+	// Cluster is where that transaction is pinned, or "" if no pin is known.
+	Cluster string
+	// Token is for Save and Finish, which trust it: keep it from being altered.
+	// It is at most 700 bytes, and empty with no session and no transaction.
+	Token []byte
+
+	token     token
+	revisions map[slot]revision
+	renew     bool // the session's expiry is due to be put back
+}
+
+// Begin merges the stored session into req.Header, removes the session's name
+// from it, and finds the transaction's cluster. It writes nothing, because the
+// user is only a claim so far.
+func (m *Manager) Begin(ctx context.Context, req Request) (*Turn, *protocol.Failure) {
+	name, from, failure := m.identify(req.Header)
+	if failure != nil {
+		return nil, failure
+	}
+	t := &Turn{}
+	if from == newCookie {
+		t.SetCookie = setCookie(name, req.Secure)
+	}
+	if from != nowhere {
+		if failure := m.resume(ctx, t, req, name, from); failure != nil {
+			return nil, failure
+		}
+	}
+	if id := transactionID(req.Header, req.Dialect); id != "" {
+		t.InTransaction, t.token.transaction = true, transactionDigest(id)
+		var err error
+		if t.Cluster, err = m.store.pin(ctx, t.token.transaction); err != nil {
+			return nil, m.unreadable("transaction", err)
+		}
+		t.token.pinned = t.Cluster != ""
+	}
+	t.Token = t.token.encode()
+	return t, nil
+}
+
+// resume applies the named session to the request.
+func (m *Manager) resume(ctx context.Context, t *Turn, req Request, name string, from source) *protocol.Failure {
+	cfg := m.cfg.Load()
+	key := sessionKey{user: digestOf(req.User), principal: digestOf(req.Principal), name: digestOf(name)}
+	var stored []byte
+	if from != newCookie {
+		var claimed int
+		var err error
+		if stored, claimed, err = m.store.load(ctx, key); err != nil {
+			return m.unreadable("stored session", err)
+		}
+		// A cookie's holder did not ask for a session, and may never need one.
+		if stored == nil && from == namedHeader && claimed >= cfg.MaxPerUser {
+			return m.tooManySessions()
+		}
+	}
+	doc, err := decodeDocument(stored)
+	if err != nil {
+		return m.unreadable("stored session", err)
+	}
+
+	state := readState(req)
+	t.revisions = merge(doc, state)
+	t.Properties = state.properties
+	size := doc.size()
+	doc.revise(t.revisions)
+	if grown := doc.size(); grown > size && grown > int(cfg.MaxSize) {
+		return m.tooLarge(grown)
+	}
+	// Until a cookie has come back, nothing says that the next statement will be
+	// in this session, or in the transaction that this one might start.
+	if from != newCookie {
+		declareSupport(req)
+	}
+
+	now := m.now()
+	t.renew = stored != nil && (doc.Unclaimed || now.Add(cfg.TTL).Sub(time.UnixMilli(doc.Expires)).Abs() > cfg.TTL/100)
+	t.token = token{
+		session:   key,
+		unclaimed: from == newCookie,
+		// A statement follows every change that it saw, whatever the clocks say.
+		version:   max(now.UnixMicro(), doc.latestVersion()+1),
+		principal: req.Principal,
+		catalog:   req.Header.Get(req.Dialect.Header(catalogKind.requestField())),
+		sent:      state.fingerprints(),
+	}
+	return nil
+}
+
+// Accept records what Begin learned from the request, and keeps the session
+// and the pin alive. Call it once a coordinator has accepted the caller's
+// credentials. It makes no round trip when there is nothing to write.
+func (m *Manager) Accept(ctx context.Context, t *Turn) error {
+	if t.token.pinned {
+		if _, err := m.keepPin(ctx, t.token.transaction, t.Cluster); err != nil {
+			return err
+		}
+	}
+	if !t.renew && len(t.revisions) == 0 {
+		return nil
+	}
+	return m.update(ctx, t.token.session, func(doc *document) (bool, error) {
+		doc.Unclaimed = false
+		revised := doc.revise(t.revisions)
+		return doc.exists() && (revised || t.renew), nil
+	})
+}

@@ -1,0 +1,102 @@
+package sessions
+
+import (
+	"bytes"
+	"net/http"
+	"strings"
+
+	"github.com/presto-gateway/gateway/internal/protocol"
+)
+
+// Changes reports whether Save wants the response header with this canonical
+// name, in either dialect. It does not allocate.
+func Changes(headerName []byte) bool {
+	for _, engine := range [...]protocol.Engine{protocol.Trino, protocol.Presto} {
+		if field, ok := bytes.CutPrefix(headerName, []byte(engine.Prefix())); ok {
+			k, _ := effectOf(field)
+			return k != ""
+		}
+	}
+	return false
+}
+
+// effectOf says what a response header sets or clears, given its name less the prefix.
+func effectOf(field []byte) (k kind, clears bool) {
+	switch string(field) {
+	case "Set-Catalog":
+		return catalogKind, false
+	case "Set-Schema":
+		return schemaKind, false
+	case "Set-Path":
+		return pathKind, false
+	case "Set-Session":
+		return propertyKind, false
+	case "Clear-Session":
+		return propertyKind, true
+	case "Set-Role":
+		return roleKind, false
+	case "Added-Prepare":
+		return preparedKind, false
+	case "Deallocated-Prepare":
+		return preparedKind, true
+	case "Started-Transaction-Id":
+		return transactionKind, false
+	case "Clear-Transaction-Id":
+		return transactionKind, true
+	case "Added-Session-Functions":
+		return functionKind, false
+	case "Removed-Session-Function":
+		return functionKind, true
+	case "Set-Authorization-User":
+		return userKind, false
+	case "Reset-Authorization-User":
+		return userKind, true
+	case "Set-Original-Roles":
+		return originalRolesKind, false
+	default:
+		return "", false
+	}
+}
+
+// page is what one response's headers change.
+type page struct {
+	engine  protocol.Engine
+	changes map[slot]entry // with only Value or Cleared
+	started string         // the id of a new transaction
+	ended   bool           // the statement's own transaction is over
+}
+
+func readPage(engine protocol.Engine, header http.Header) page {
+	p := page{engine: engine, changes: map[slot]entry{}}
+	for name, values := range header {
+		field, ok := strings.CutPrefix(name, engine.Prefix())
+		k, clears := effectOf([]byte(field))
+		switch {
+		case !ok || k == "" || len(values) == 0:
+		case k == transactionKind && clears:
+			p.ended = true
+		case k == transactionKind:
+			p.started = values[0]
+		case k.isList():
+			for _, item := range splitList(values) {
+				if s, value, ok := parseItem(k, item); ok || clears {
+					p.change(s, value, clears)
+				}
+			}
+		case k == originalRolesKind:
+			p.change(slot{kind: k}, strings.Join(splitList(values), ","), false)
+		default:
+			p.change(slot{kind: k}, values[0], clears || values[0] == "")
+		}
+	}
+	return p
+}
+
+// change notes one change. As in the engines' clients, clearing beats setting.
+func (p page) change(s slot, value string, clears bool) {
+	if clears || p.changes[s].Cleared {
+		p.changes[s] = entry{Cleared: true}
+	} else {
+		p.changes[s] = entry{Value: opaque(value)}
+	}
+}
