@@ -1,0 +1,94 @@
+package scripted
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+)
+
+// known returns a query that has been polled; the routes under /v1/query know no others. It needs the mutex.
+func (c *Coordinator) known(id string) *query {
+	if q := c.queries[id]; q != nil && q.polled {
+		return q
+	}
+	return nil
+}
+
+func (c *Coordinator) detail(w http.ResponseWriter, r *http.Request) {
+	c.mu.Lock()
+	var detail object
+	if q := c.known(r.PathValue("id")); q != nil {
+		detail = c.describe(q)
+	}
+	c.mu.Unlock()
+	if detail == nil {
+		w.WriteHeader(http.StatusGone)
+		return
+	}
+	sendJSON(w, detail)
+}
+
+func (c *Coordinator) describe(q *query) object {
+	const timeLayout = "2006-01-02T15:04:05.000Z"
+	cpu, memory := q.usage()
+	size := fmt.Sprintf("%dB", q.rows*BytesPerRow)
+	stats := object{
+		{"createTime", q.created.Format(timeLayout)},
+		{"elapsedTime", fmt.Sprintf("%.2fms", q.elapsed().Seconds()*1000)}, {"queuedTime", "0.00ns"},
+		{"totalCpuTime", fmt.Sprintf("%d.00ms", cpu)},
+		{"peakUserMemoryReservation", fmt.Sprintf("%dB", memory)}, {"peakTotalMemoryReservation", fmt.Sprintf("%dB", memory)},
+		{"rawInputDataSize", size}, {"rawInputPositions", q.rows},
+		{"processedInputDataSize", size}, {"processedInputPositions", q.rows},
+	}
+	if q.hasEnded() {
+		stats = append(stats, member{"endTime", q.endTime.Format(timeLayout)})
+	}
+	detail := object{
+		{"queryId", q.id}, {"session", object{{"queryId", q.id}, {"user", q.User}}}, {"state", q.state()},
+		{"self", c.URL + "/v1/query/" + q.id}, {"query", q.SQL}, {"queryStats", stats},
+	}
+	if q.plan.UpdateType != "" {
+		detail = append(detail, member{"updateType", q.plan.UpdateType})
+	}
+	if e := q.failure; e != nil {
+		code := member{"errorCode", object{{"code", e.Code}, {"name", e.Name}, {"type", e.Type}}}
+		detail = append(detail, member{"failureInfo", append(q.failureInfo(), code)}, member{"errorType", e.Type}, code)
+	}
+	return append(detail, member{"finalQueryInfo", q.hasEnded()})
+}
+
+func (c *Coordinator) cancelByID(w http.ResponseWriter, r *http.Request) {
+	c.endByID(w, r.PathValue("id"), canceled())
+}
+
+// endByID answers 204 whether or not there was anything to end.
+func (c *Coordinator) endByID(w http.ResponseWriter, id string, failure *Error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if q := c.known(id); q != nil {
+		c.end(q, failure)
+	}
+	w.WriteHeader(http.StatusNoContent)
+}
+
+// killer serves PUT /v1/query/{id}/{verb}.
+func (c *Coordinator) killer(verb string, code int, errorType string) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		message, _ := io.ReadAll(r.Body) // already in memory
+		failure := &Error{
+			Name: "ADMINISTRATIVELY_" + strings.ToUpper(verb), Code: code, Type: errorType,
+			Message: fmt.Sprintf("Query %s. Message: %s", verb, message),
+		}
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		switch q := c.known(r.PathValue("id")); {
+		case q == nil:
+			w.WriteHeader(http.StatusGone)
+		case c.end(q, failure):
+			w.WriteHeader(byEngine(c.Engine, http.StatusOK, http.StatusAccepted))
+		default:
+			w.WriteHeader(http.StatusConflict)
+		}
+	}
+}
