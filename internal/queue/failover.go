@@ -1,0 +1,241 @@
+package queue
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// maxLocal bounds the queries that a replica keeps by itself during an outage.
+	maxLocal = 100_000
+	// handBackBatch is how many of them one Sweep returns to the shared store.
+	handBackBatch = 2000
+)
+
+var errCannotConfirm = errors.New("other replicas cannot be asked while the shared store is down")
+
+// Failover is a shared Store that goes on taking new queries when it is down.
+// They live in this process, under this replica's share of each limit, until a
+// Sweep finds the shared store back and hands them over to it.
+type Failover struct {
+	Store
+	local    *Memory
+	replicas atomic.Int64
+	moving   sync.RWMutex // held for writing while a query changes stores
+}
+
+// NewFailover wraps shared.
+func NewFailover(shared Store, clock func() time.Time, maxHistory int) *Failover {
+	return &Failover{Store: shared, local: NewMemory(clock, maxHistory)}
+}
+
+// onOwner runs a step on the store that has the query.
+func onOwner[T any](f *Failover, key string, step func(store Store, local bool) (T, error)) (T, error) {
+	if f.local.knows(key) {
+		f.moving.RLock()
+		defer f.moving.RUnlock()
+		if f.local.knows(key) {
+			return step(f.local, true)
+		}
+	}
+	return step(f.Store, false)
+}
+
+// onEither runs a step that brings a new query, locally if it must.
+func onEither[T any](ctx context.Context, f *Failover, key string, step func(store Store, local bool) (T, error)) (T, error) {
+	result, err := onOwner(f, key, step)
+	if err == nil || ctx.Err() != nil || f.local.size() >= maxLocal {
+		return result, err
+	}
+	f.moving.RLock()
+	defer f.moving.RUnlock()
+	return step(f.local, true)
+}
+
+// share is this replica's part of a limit, rounded up.
+func (f *Failover) share(limit int, local bool) int {
+	if replicas := int(f.replicas.Load()); local && replicas > 1 {
+		return (limit + replicas - 1) / replicas
+	}
+	return limit
+}
+
+func (f *Failover) shareOf(d *Demand, local bool) *Demand {
+	if !local {
+		return d
+	}
+	part := *d
+	part.MaxRunning, part.Clusters = f.share(d.MaxRunning, local), slices.Clone(d.Clusters)
+	for i, c := range d.Clusters {
+		part.Clusters[i].MaxRunning = f.share(c.MaxRunning, local)
+	}
+	return &part
+}
+
+// Admit implements Store.
+func (f *Failover) Admit(ctx context.Context, rec *Record, d *Demand) (Entry, error) {
+	return onEither(ctx, f, rec.Key, func(s Store, local bool) (Entry, error) {
+		return s.Admit(ctx, rec, f.shareOf(d, local))
+	})
+}
+
+// Hold implements Store.
+func (f *Failover) Hold(ctx context.Context, rec *Record, d *Demand, b Bounds) (Bound, error) {
+	return onEither(ctx, f, rec.Key, func(s Store, local bool) (Bound, error) {
+		part := Bounds{Pool: f.share(b.Pool, local), Queries: f.share(b.Queries, local), Bytes: f.share(b.Bytes, local)}
+		return s.Hold(ctx, rec, f.shareOf(d, local), part)
+	})
+}
+
+// Claim implements Store.
+func (f *Failover) Claim(ctx context.Context, l Lease, d *Demand, handOverBy Instant) (Record, error) {
+	return onOwner(f, l.Key, func(s Store, local bool) (Record, error) {
+		return s.Claim(ctx, l, f.shareOf(d, local), handOverBy)
+	})
+}
+
+// Submit implements Store.
+func (f *Failover) Submit(ctx context.Context, submit Submit) (Entry, error) {
+	return onOwner(f, submit.Key, func(s Store, _ bool) (Entry, error) { return s.Submit(ctx, submit) })
+}
+
+// Start implements Store.
+func (f *Failover) Start(ctx context.Context, l Lease, queryID string) (Entry, error) {
+	return onOwner(f, l.Key, func(s Store, _ bool) (Entry, error) { return s.Start(ctx, l, queryID) })
+}
+
+// Doom implements Store.
+func (f *Failover) Doom(ctx context.Context, d Doom) (Entry, error) {
+	return onOwner(f, d.Key, func(s Store, local bool) (Entry, error) {
+		if local && d.SilentSince != 0 {
+			return Entry{}, errCannotConfirm
+		}
+		return s.Doom(ctx, d)
+	})
+}
+
+// End implements Store.
+func (f *Failover) End(ctx context.Context, e End) (Record, error) {
+	return onOwner(f, e.Key, func(s Store, _ bool) (Record, error) { return s.End(ctx, e) })
+}
+
+// Restore implements Store.
+func (f *Failover) Restore(ctx context.Context, rec *Record) error {
+	_, err := onOwner(f, rec.Key, func(s Store, _ bool) (struct{}, error) { return struct{}{}, s.Restore(ctx, rec) })
+	return err
+}
+
+// Place implements Store.
+func (f *Failover) Place(ctx context.Context, key string) (Place, error) {
+	return onOwner(f, key, func(s Store, _ bool) (Place, error) { return s.Place(ctx, key) })
+}
+
+// Find implements Store.
+func (f *Failover) Find(ctx context.Context, id string) (Record, error) {
+	if rec, _ := f.local.Find(ctx, id); rec.State != Missing {
+		return rec, nil
+	}
+	return f.Store.Find(ctx, id)
+}
+
+// Renew implements Store. Local leases are renewed even when it fails.
+func (f *Failover) Renew(ctx context.Context, renewals []Renewal) ([]State, error) {
+	local, _ := f.local.Renew(ctx, renewals)
+	states, err := f.Store.Renew(ctx, renewals)
+	for i := range states {
+		if local[i] != Missing {
+			states[i] = local[i]
+		}
+	}
+	return states, err
+}
+
+// Sweep implements Store. No lease lapses during an outage, because the client
+// may be polling another replica.
+func (f *Failover) Sweep(ctx context.Context, limit int) ([]Entry, error) {
+	lapsed, err := f.Store.Sweep(ctx, limit)
+	if err != nil {
+		f.local.releaseQuiet()
+		_, _ = f.local.Sweep(ctx, 0)
+		return nil, err
+	}
+	// Those who wait go first, or they would be granted the slots of those who leave.
+	stranded := f.local.snapshot()
+	slices.SortStableFunc(stranded, func(a, b Record) int { return a.State.progress() - b.State.progress() })
+	for i := range stranded[:min(len(stranded), handBackBatch)] {
+		if f.handBack(ctx, &stranded[i]) != nil {
+			break // the next Sweep goes on, or reports the outage
+		}
+	}
+	return lapsed, nil
+}
+
+func (f *Failover) handBack(ctx context.Context, rec *Record) error {
+	f.moving.Lock()
+	defer f.moving.Unlock()
+	if rec.State != Ended {
+		*rec = f.local.record(rec.Key) // it may have moved on since the snapshot
+	}
+	if rec.State != Missing {
+		if err := f.Store.Restore(ctx, rec); err != nil {
+			return err
+		}
+	}
+	f.local.drop(rec.Key)
+	return nil
+}
+
+// Sync implements Store.
+func (f *Failover) Sync(ctx context.Context, replica string, drains Drains) (Fleet, error) {
+	_, _ = f.local.Sync(ctx, replica, drains)
+	fleet, err := f.Store.Sync(ctx, replica, drains)
+	if err == nil {
+		f.replicas.Store(int64(fleet.Replicas))
+	}
+	return fleet, err
+}
+
+// Watch implements Store.
+func (f *Failover) Watch(ctx context.Context, wake func(key string)) {
+	var wg sync.WaitGroup
+	wg.Go(func() { f.local.Watch(ctx, wake) })
+	f.Store.Watch(ctx, wake)
+	wg.Wait()
+}
+
+func (m *Memory) knows(key string) bool { return m.record(key).State != Missing }
+
+func (m *Memory) size() int {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return len(m.records)
+}
+
+// releaseQuiet stops counting the queries that this replica no longer hears
+// of: another may have seen them end. A poll makes them count again.
+func (m *Memory) releaseQuiet() {
+	now, done := m.step()
+	defer done()
+	for _, rec := range m.records {
+		if rec.Slot && !rec.State.Before(Submitted) && now.Sub(rec.Polled) > rec.Patience {
+			m.withdraw(&rec.Entry)
+		}
+	}
+}
+
+// drop removes every trace of a query.
+func (m *Memory) drop(key string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	e := m.entry(key)
+	if rec := m.records[key]; rec != nil {
+		m.forget(rec)
+	}
+	m.expiries.remove(key)
+	m.unbury(&e)
+	m.history = slices.DeleteFunc(m.history, func(rec Record) bool { return rec.Key == key })
+}

@@ -1,0 +1,175 @@
+package queue
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"os"
+	"sync"
+
+	"github.com/google/renameio/v2/maybe"
+)
+
+const (
+	journalVersion = 1
+	// journalSlack is how far the file may outgrow twice its last compacted size.
+	journalSlack = 32 << 20
+)
+
+// Journal is a Memory that outlives its process, so that a single gateway
+// knows its open queries after a restart. It appends each query's record to a
+// file as the query moves on. A write that fails costs only that memory.
+type Journal struct {
+	*Memory
+	path   string
+	logger *slog.Logger
+
+	fileMu          sync.Mutex
+	file            *os.File
+	written, target int
+	failing         bool
+}
+
+type journalLine struct {
+	Version int `json:"v"`
+	Record
+}
+
+// OpenJournal restores memory from the file at path and goes on writing there.
+func OpenJournal(memory *Memory, path string, logger *slog.Logger) (*Journal, error) {
+	j := &Journal{Memory: memory, path: path, logger: logger}
+	data, err := os.ReadFile(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	if err := j.replay(data); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return j, j.compact()
+}
+
+func (j *Journal) replay(data []byte) error {
+	latest := map[string]*Record{}
+	var order []*Record
+	for text := range bytes.Lines(data) {
+		var line journalLine
+		if json.Unmarshal(text, &line) != nil {
+			continue // cut short by a crash or a full disk
+		}
+		if line.Version != journalVersion {
+			return fmt.Errorf("format version %d is from a newer gateway", line.Version)
+		}
+		rec := latest[line.Key]
+		if rec == nil {
+			rec = &Record{}
+			latest[line.Key], order = rec, append(order, rec)
+		}
+		if !line.State.Before(rec.State) {
+			rec.Entry = line.Entry
+		}
+		if line.About != nil {
+			rec.About, rec.Rest, rec.Request = line.About, line.Rest, line.Request
+		}
+	}
+	now := At(j.clock())
+	for _, rec := range order {
+		if rec.State == Ended && now > rec.Deadline.Add(rec.Keep) {
+			continue
+		}
+		if rec.State != Ended {
+			// Renewals are not journaled, so each lease starts afresh.
+			rec.Polled, rec.Deadline = now, now.Add(rec.Deadline.Sub(rec.Polled))
+		}
+		_ = j.Memory.Restore(context.Background(), rec) // Memory never fails
+	}
+	return nil
+}
+
+// compact replaces the file with what is still needed of it.
+func (j *Journal) compact() error {
+	var data bytes.Buffer
+	for _, rec := range j.snapshot() {
+		data.Write(lineOf(rec))
+	}
+	if err := maybe.WriteFile(j.path, data.Bytes(), 0o600); err != nil {
+		return err
+	}
+	file, err := os.OpenFile(j.path, os.O_WRONLY|os.O_APPEND, 0)
+	if err != nil {
+		return err
+	}
+	if j.file != nil {
+		_ = j.file.Close() // it has been replaced
+	}
+	j.file, j.written, j.target = file, data.Len(), 2*data.Len()+journalSlack
+	return nil
+}
+
+// lineOf begins with a newline, which closes any torn line before it.
+func lineOf(rec Record) []byte {
+	line, _ := json.Marshal(journalLine{Version: journalVersion, Record: rec}) // plain data
+	return append([]byte{'\n'}, line...)
+}
+
+func (j *Journal) append(rec Record) {
+	if rec.State == Missing {
+		return
+	}
+	line := lineOf(rec)
+	j.fileMu.Lock()
+	defer j.fileMu.Unlock()
+	n, err := j.file.Write(line)
+	if j.written += n; err == nil && j.written > j.target {
+		j.target += journalSlack // if it fails, not at once again
+		err = j.compact()
+	}
+	if err != nil && !j.failing {
+		j.logger.Warn("cannot write the query journal; a restart would forget open queries", "error", err)
+	}
+	j.failing = err != nil
+}
+
+// Close releases the file.
+func (j *Journal) Close() error {
+	j.fileMu.Lock()
+	defer j.fileMu.Unlock()
+	return j.file.Close()
+}
+
+// Hold implements Store.
+func (j *Journal) Hold(ctx context.Context, rec *Record, d *Demand, b Bounds) (Bound, error) {
+	defer func() { j.append(j.record(rec.Key)) }()
+	return j.Memory.Hold(ctx, rec, d, b)
+}
+
+// Submit implements Store.
+func (j *Journal) Submit(ctx context.Context, s Submit) (Entry, error) {
+	defer func() { j.append(j.record(s.Key)) }()
+	return j.Memory.Submit(ctx, s)
+}
+
+// Restore implements Store.
+func (j *Journal) Restore(ctx context.Context, rec *Record) error {
+	defer func() { j.append(j.record(rec.Key)) }()
+	return j.Memory.Restore(ctx, rec)
+}
+
+// Start implements Store.
+func (j *Journal) Start(ctx context.Context, l Lease, queryID string) (Entry, error) {
+	e, err := j.Memory.Start(ctx, l, queryID)
+	j.append(Record{Entry: e})
+	return e, err
+}
+
+// End implements Store.
+func (j *Journal) End(ctx context.Context, e End) (Record, error) {
+	rec, err := j.Memory.End(ctx, e)
+	if rec.EndedBy == e.Token {
+		j.append(Record{Entry: rec.Entry, About: rec.About})
+	}
+	return rec, err
+}

@@ -1,0 +1,366 @@
+package queue
+
+import (
+	"context"
+	"maps"
+	"sync"
+	"time"
+)
+
+// Memory is the Store of a gateway without Redis; lua/steps.lua is its twin.
+type Memory struct {
+	clock      func() time.Time
+	maxHistory int
+
+	mu sync.Mutex
+	scheduler
+	leases     ordered // keys, by deadline
+	keys       map[string]string
+	tombstones map[string]*Entry
+	expiries   ordered  // tombstones' keys
+	history    []Record // oldest first
+	pools      tally
+	held       Load
+	replicas   ordered
+}
+
+// NewMemory returns an empty store that remembers maxHistory ended queries.
+func NewMemory(clock func() time.Time, maxHistory int) *Memory {
+	return &Memory{
+		clock:      clock,
+		maxHistory: maxHistory,
+		scheduler: scheduler{
+			records:   map[string]*Record{},
+			byUser:    tally{},
+			byCluster: tally{},
+			lanes:     map[string]*lane{},
+			waiters:   map[string]*waiter{},
+			drains:    Drains{},
+			wake:      func(string) {},
+		},
+		keys:       map[string]string{},
+		tombstones: map[string]*Entry{},
+		pools:      tally{},
+	}
+}
+
+// step locks the store until the returned function is called.
+func (m *Memory) step() (now Instant, done func()) {
+	m.mu.Lock()
+	now = At(m.clock())
+	return now, func() {
+		m.dispatch(now)
+		m.mu.Unlock()
+	}
+}
+
+// entry returns a query's entry or tombstone.
+func (m *Memory) entry(key string) Entry {
+	if rec := m.records[key]; rec != nil {
+		return rec.Entry
+	}
+	if tombstone := m.tombstones[key]; tombstone != nil {
+		return *tombstone
+	}
+	return Entry{}
+}
+
+// add stores a copy of rec that holds nothing yet.
+func (m *Memory) add(rec *Record) *Record {
+	stored := *rec
+	stored.Slot, stored.Size, stored.Request = false, 0, nil
+	if stored.State.Before(Submitted) {
+		stored.State, stored.Cluster = Parked, ""
+	}
+	m.records[rec.Key] = &stored
+	m.leases.schedule(rec.Key, rec.Deadline)
+	return &stored
+}
+
+func (m *Memory) setDeadline(e *Entry, deadline Instant) {
+	e.Deadline = deadline
+	m.leases.schedule(e.Key, deadline)
+}
+
+func (m *Memory) renew(e *Entry, l Lease) {
+	e.Polled = max(e.Polled, l.Polled)
+	m.setDeadline(e, max(e.Deadline, l.Deadline))
+}
+
+// charge makes a query use a waiting place for from's request.
+func (m *Memory) charge(rec, from *Record) {
+	rec.Lane, rec.Pool, rec.Size, rec.Request = from.Lane, from.Pool, from.Size, from.Request
+	m.pools.add(rec.Pool, 1)
+	m.held.Held++
+	m.held.HeldBytes += rec.Size
+}
+
+// discharge frees a query's waiting place, and tells any poll that waits there.
+func (m *Memory) discharge(rec *Record) {
+	if rec.Size == 0 {
+		return
+	}
+	m.pools.add(rec.Pool, -1)
+	m.held.Held--
+	m.held.HeldBytes -= rec.Size
+	rec.Size, rec.Request = 0, nil
+	m.wake(rec.Key)
+}
+
+// Admit implements Store.
+func (m *Memory) Admit(_ context.Context, rec *Record, d *Demand) (Entry, error) {
+	now, done := m.step()
+	defer done()
+	known := m.entry(rec.Key)
+	if known.State != Missing && (known.State != Admitted || known.Waited() || known.Cause != "") {
+		return known, nil
+	}
+	m.learn(rec.User, d)
+	m.dispatch(now)
+	stored := m.records[rec.Key]
+	if stored == nil {
+		stored = m.add(rec)
+	}
+	if !m.seat(&stored.Entry, d) && known.State == Missing {
+		m.forget(stored)
+	}
+	return m.entry(rec.Key), nil
+}
+
+// Hold implements Store.
+func (m *Memory) Hold(_ context.Context, rec *Record, d *Demand, b Bounds) (Bound, error) {
+	_, done := m.step()
+	defer done()
+	switch known := m.entry(rec.Key); {
+	case known.Waited() || !known.State.Before(Submitted):
+		return "", nil
+	case m.pools[rec.Pool] >= b.Pool:
+		return PoolBound, nil
+	case m.held.Held >= b.Queries:
+		return QueriesBound, nil
+	case m.held.HeldBytes+rec.Size > b.Bytes:
+		return BytesBound, nil
+	}
+	if admitted := m.records[rec.Key]; admitted != nil {
+		m.forget(admitted)
+	}
+	stored := m.add(rec)
+	m.charge(stored, rec)
+	m.enqueue(&stored.Entry, d)
+	return "", nil
+}
+
+// Claim implements Store.
+func (m *Memory) Claim(_ context.Context, l Lease, d *Demand, handOverBy Instant) (Record, error) {
+	now, done := m.step()
+	defer done()
+	rec := m.records[l.Key]
+	if rec == nil || rec.Size == 0 || rec.Cause != "" {
+		return Record{Entry: m.entry(l.Key)}, nil
+	}
+	m.renew(&rec.Entry, l)
+	if rec.State == Parked {
+		m.enqueue(&rec.Entry, d)
+	}
+	m.learn(rec.User, d)
+	m.dispatch(now)
+	if rec.State == Granted || rec.State == Admitted || rec.Priority == Bypass {
+		if m.seat(&rec.Entry, d) {
+			m.grants.schedule(rec.Key, handOverBy)
+			return Record{Entry: rec.Entry, Request: rec.Request}, nil
+		}
+		m.enqueue(&rec.Entry, d)
+	}
+	return Record{Entry: rec.Entry}, nil
+}
+
+// Submit implements Store.
+func (m *Memory) Submit(_ context.Context, s Submit) (Entry, error) {
+	_, done := m.step()
+	defer done()
+	rec := m.records[s.Key]
+	if rec == nil || rec.Cause != "" || rec.Cluster != s.Cluster || rec.QueryID != s.Replaces || rec.State == Granted {
+		return m.entry(s.Key), nil
+	}
+	m.grants.remove(rec.Key)
+	m.discharge(rec)
+	rec.State, rec.Submission = Submitted, s.Submission
+	if s.Replaces != rec.ID {
+		delete(m.keys, s.Replaces)
+	}
+	m.keys[rec.QueryID] = rec.Key
+	m.setDeadline(&rec.Entry, s.Deadline)
+	return rec.Entry, nil
+}
+
+// Start implements Store.
+func (m *Memory) Start(_ context.Context, l Lease, queryID string) (Entry, error) {
+	_, done := m.step()
+	defer done()
+	if rec := m.records[l.Key]; rec != nil && rec.State == Submitted && rec.QueryID == queryID && rec.Cause == "" {
+		rec.State = Running
+		m.renew(&rec.Entry, l)
+		m.occupy(&rec.Entry)
+	}
+	return m.entry(l.Key), nil
+}
+
+// Doom implements Store.
+func (m *Memory) Doom(_ context.Context, d Doom) (Entry, error) {
+	now, done := m.step()
+	defer done()
+	rec := m.records[d.Key]
+	if rec == nil || rec.Cause != "" || (d.Unstarted && rec.State == Running) || (d.SilentSince != 0 && rec.Polled > d.SilentSince) {
+		return m.entry(d.Key), nil
+	}
+	rec.Cause = d.Cause
+	m.setDeadline(&rec.Entry, now.Add(reaperLease))
+	return rec.Entry, nil
+}
+
+// End implements Store.
+func (m *Memory) End(_ context.Context, e End) (Record, error) {
+	now, done := m.step()
+	defer done()
+	return m.end(now, e), nil
+}
+
+func (m *Memory) end(now Instant, e End) Record {
+	rec := m.records[e.Key]
+	if rec == nil {
+		if e.Record == nil || m.tombstones[e.Key] != nil {
+			return Record{Entry: m.entry(e.Key)}
+		}
+		rec = m.add(e.Record)
+		rec.Cluster = e.Record.Cluster
+	}
+	m.forget(rec)
+	rec.State, rec.EndedBy, rec.Report, rec.Next = Ended, e.Token, e.Report, nil
+	tombstone := rec.Entry
+	m.tombstones[rec.Key] = &tombstone
+	m.expiries.schedule(rec.Key, now.Add(rec.Keep))
+	if rec.QueryID != "" {
+		m.keys[rec.QueryID] = rec.Key
+	}
+	if len(rec.About) > 0 {
+		m.history = append(m.history, Record{Entry: rec.Entry, About: rec.About})
+		m.history = m.history[max(0, len(m.history)-m.maxHistory):]
+	}
+	return *rec
+}
+
+// forget frees all that a live query holds.
+func (m *Memory) forget(rec *Record) {
+	m.withdraw(&rec.Entry)
+	m.discharge(rec)
+	m.leases.remove(rec.Key)
+	delete(m.records, rec.Key)
+}
+
+// unbury removes a query's tombstone and the ids that lead to it.
+func (m *Memory) unbury(e *Entry) {
+	delete(m.keys, e.ID)
+	delete(m.keys, e.QueryID)
+	delete(m.tombstones, e.Key)
+}
+
+// Renew implements Store.
+func (m *Memory) Renew(_ context.Context, renewals []Renewal) ([]State, error) {
+	now, done := m.step()
+	defer done()
+	states := make([]State, len(renewals))
+	for i, r := range renewals {
+		known := m.entry(r.Key)
+		switch rec := m.records[r.Key]; {
+		case known.State == Ended:
+			m.expiries.schedule(r.Key, now.Add(known.Keep))
+		case rec == nil || known.State.Before(r.Reached) || (known.Partial && r.Complete):
+			continue
+		case known.Cause == "":
+			if known.State == Running && r.Polled > known.Polled {
+				m.occupy(&rec.Entry)
+			}
+			m.renew(&rec.Entry, r.Lease)
+		}
+		states[i] = known.State
+	}
+	return states, nil
+}
+
+// Restore implements Store.
+func (m *Memory) Restore(_ context.Context, from *Record) error {
+	now, done := m.step()
+	defer done()
+	if from.State == Ended {
+		m.end(now, End{Key: from.Key, Token: from.EndedBy, Report: from.Report, Record: from})
+		return nil
+	}
+	if m.tombstones[from.Key] != nil {
+		return nil
+	}
+	rec := m.records[from.Key]
+	if rec == nil {
+		rec = m.add(from)
+	} else if rec.Partial && !from.Partial {
+		rec.Owner, rec.About, rec.Rest, rec.Partial = from.Owner, from.About, from.Rest, false
+	}
+	switch {
+	case from.State.Before(Submitted):
+		if from.Size > 0 && rec.Size == 0 && rec.State.Before(Submitted) {
+			m.park(&rec.Entry)
+			m.charge(rec, from)
+		}
+	case !from.State.Before(rec.State):
+		counted := rec.Slot || from.Slot
+		m.withdraw(&rec.Entry)
+		m.discharge(rec)
+		rec.State, rec.Cluster, rec.Submission = from.State, from.Cluster, from.Submission
+		m.keys[rec.QueryID] = rec.Key
+		if counted {
+			m.occupy(&rec.Entry)
+		}
+	}
+	m.renew(&rec.Entry, Lease{Polled: from.Polled, Deadline: from.Deadline})
+	return nil
+}
+
+// Sweep implements Store.
+func (m *Memory) Sweep(_ context.Context, limit int) (lapsed []Entry, _ error) {
+	now, done := m.step()
+	defer done()
+	for key, ok := m.grants.takeDue(now); ok; key, ok = m.grants.takeDue(now) {
+		m.park(&m.records[key].Entry)
+	}
+	for key, ok := m.expiries.takeDue(now); ok; key, ok = m.expiries.takeDue(now) {
+		m.unbury(m.tombstones[key])
+	}
+	for len(lapsed) < limit {
+		key, ok := m.leases.takeDue(now)
+		if !ok {
+			break
+		}
+		m.leases.schedule(key, now.Add(reaperLease))
+		lapsed = append(lapsed, m.records[key].Entry)
+	}
+	return lapsed, nil
+}
+
+// Sync implements Store.
+func (m *Memory) Sync(_ context.Context, replica string, drains Drains) (Fleet, error) {
+	now, done := m.step()
+	defer done()
+	for expired := true; expired; {
+		_, expired = m.replicas.takeDue(now)
+	}
+	m.replicas.schedule(replica, now.Add(presence))
+	m.drains.Merge(drains)
+	return Fleet{Replicas: len(m.replicas.byName), Drains: maps.Clone(m.drains)}, nil
+}
+
+// Watch implements Store. wake must not call the store.
+func (m *Memory) Watch(ctx context.Context, wake func(key string)) {
+	m.mu.Lock()
+	m.wake = wake
+	m.mu.Unlock()
+	<-ctx.Done()
+}

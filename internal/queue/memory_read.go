@@ -1,0 +1,96 @@
+package queue
+
+import (
+	"cmp"
+	"context"
+	"slices"
+)
+
+// Find implements Store.
+func (m *Memory) Find(_ context.Context, id string) (Record, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	key := cmp.Or(m.keys[id], id)
+	if rec := m.records[key]; rec != nil {
+		return Record{Entry: rec.Entry, About: rec.About, Rest: rec.Rest}, nil
+	}
+	return Record{Entry: m.entry(key)}, nil
+}
+
+// Place implements Store.
+func (m *Memory) Place(_ context.Context, key string) (Place, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	rec := m.records[key]
+	if rec == nil {
+		return Place{}, nil
+	}
+	place := Place{UserRunning: m.byUser[rec.User]}
+	if rec.State == Waiting {
+		place.Ahead = m.waiters[rec.User].lines[rec.Lane].countBefore(key)
+	}
+	return place, nil
+}
+
+// Load implements Store.
+func (m *Memory) Load(_ context.Context, clusters []string) (Load, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	load := m.held
+	load.Running = make(map[string]int, len(clusters))
+	for _, name := range clusters {
+		load.Running[name] = m.byCluster[name]
+	}
+	return load, nil
+}
+
+// Live implements Store.
+func (m *Memory) Live(context.Context) ([]Record, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	live := make([]Record, 0, len(m.records))
+	for _, rec := range m.records {
+		live = append(live, Record{Entry: rec.Entry, About: rec.About})
+	}
+	return live, nil
+}
+
+// History implements Store.
+func (m *Memory) History(context.Context) ([]Record, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	history := slices.Clone(m.history)
+	slices.Reverse(history)
+	return history, nil
+}
+
+// record returns all that is kept of a query.
+func (m *Memory) record(key string) Record {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if rec := m.records[key]; rec != nil {
+		return *rec
+	}
+	return Record{Entry: m.entry(key)}
+}
+
+// snapshot returns the records from which Restore rebuilds the store.
+func (m *Memory) snapshot() []Record {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	inHistory := make(map[string]bool, len(m.history))
+	for i := range m.history {
+		inHistory[m.history[i].Key] = true
+	}
+	var all []Record
+	for key, tombstone := range m.tombstones {
+		if !inHistory[key] {
+			all = append(all, Record{Entry: *tombstone})
+		}
+	}
+	all = append(all, m.history...)
+	for _, rec := range m.records {
+		all = append(all, *rec)
+	}
+	return all
+}

@@ -1,0 +1,70 @@
+package queue
+
+import "github.com/google/btree"
+
+// ordered is a set of names sorted by score, then tie, then name: the
+// in-process counterpart of a Redis sorted set. The zero value is empty.
+type ordered struct {
+	tree   *btree.BTreeG[ranked]
+	byName map[string]ranked
+}
+
+type ranked struct {
+	score float64
+	tie   Instant
+	name  string
+}
+
+func (a ranked) less(b ranked) bool {
+	switch {
+	case a.score != b.score:
+		return a.score < b.score
+	case a.tie != b.tie:
+		return a.tie < b.tie
+	default:
+		return a.name < b.name
+	}
+}
+
+func (o *ordered) put(item ranked) {
+	if o.tree == nil {
+		o.tree, o.byName = btree.NewG(16, ranked.less), map[string]ranked{}
+	}
+	o.remove(item.name)
+	o.tree.ReplaceOrInsert(item)
+	o.byName[item.name] = item
+}
+
+func (o *ordered) remove(name string) {
+	if item, ok := o.byName[name]; ok {
+		o.tree.Delete(item)
+		delete(o.byName, name)
+	}
+}
+
+func (o *ordered) first() (ranked, bool) {
+	if len(o.byName) == 0 {
+		return ranked{}, false
+	}
+	return o.tree.Min()
+}
+
+func (o *ordered) countBefore(name string) (n int) {
+	if item, ok := o.byName[name]; ok {
+		o.tree.AscendLessThan(item, func(ranked) bool { n++; return true })
+	}
+	return n
+}
+
+// schedule uses the set as a timetable.
+func (o *ordered) schedule(name string, at Instant) { o.put(ranked{tie: at, name: name}) }
+
+// takeDue removes and returns the first name scheduled no later than now.
+func (o *ordered) takeDue(now Instant) (string, bool) {
+	item, ok := o.first()
+	if !ok || item.tie > now {
+		return "", false
+	}
+	o.remove(item.name)
+	return item.name, true
+}
