@@ -1,0 +1,164 @@
+package routing
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/presto-gateway/gateway/internal/protocol"
+)
+
+// health is what is known of a cluster. A published value never changes.
+type health struct {
+	fault   *fault // nil while healthy
+	warning string
+	since   time.Time
+	engine  protocol.Engine // as detected
+	version string
+	load    *Load
+
+	probed time.Time // when the last probe began; zero before the first
+	streak int       // probes in a row that contradict the present state
+}
+
+// fault is why a cluster can take no query.
+type fault struct {
+	summary string // for users too, so it holds no address
+	detail  string // for operators: the cause, and the key that fixes it
+	certain bool   // the coordinator said so itself, so no further probe need agree
+}
+
+func (h *health) reason() string {
+	switch {
+	case h.fault == nil:
+		return h.warning
+	case h.fault.detail == "":
+		return h.fault.summary
+	default:
+		return h.fault.summary + ": " + h.fault.detail
+	}
+}
+
+// Probe probes every cluster once, concurrently, and returns when all have
+// answered or timed out. A cluster's first probe decides its state alone.
+func (r *Router) Probe(ctx context.Context) {
+	var wg sync.WaitGroup
+	for _, c := range r.table.Load().clusters {
+		wg.Go(func() { c.probe(ctx) })
+	}
+	wg.Wait()
+}
+
+// Run probes each cluster on its own schedule until ctx ends, and then closes
+// the idle connections.
+func (r *Router) Run(ctx context.Context) {
+	for ctx.Err() == nil {
+		watching, stop := context.WithCancel(ctx)
+		var wg sync.WaitGroup
+		for _, c := range r.table.Load().clusters {
+			wg.Go(func() { c.watch(watching) })
+		}
+		select {
+		case <-ctx.Done():
+		case <-r.reloaded:
+		}
+		stop()
+		wg.Wait()
+	}
+	t := r.table.Load()
+	for _, c := range slices.Concat(t.clusters, t.removed) {
+		c.closeIdleConnections()
+	}
+}
+
+// Observe reports whether a client's request reached the coordinator. After
+// health.fall failures in a row the cluster is unhealthy until probes bring it back.
+func (c *Cluster) Observe(ok bool) {
+	if ok {
+		// Only reading keeps the cache line shared between the cores that serve polls.
+		if c.trafficFailures.Load() != 0 {
+			c.trafficFailures.Store(0)
+		}
+		return
+	}
+	fall := c.settings.Load().health.Fall
+	if c.trafficFailures.Add(1) < int64(fall) || c.removed.Load() {
+		return
+	}
+	c.update(func(h *health) {
+		if h.fault == nil {
+			h.fault = &fault{summary: "failing requests", detail: fmt.Sprintf("%d in a row from clients failed", fall)}
+		}
+	})
+}
+
+func (c *Cluster) watch(ctx context.Context) {
+	for ctx.Err() == nil {
+		due := c.health.Load().probed.Add(c.settings.Load().health.Interval)
+		select {
+		case <-ctx.Done():
+		case <-time.After(time.Until(due)):
+			c.probe(ctx)
+		}
+	}
+}
+
+func (c *Cluster) probe(ctx context.Context) {
+	c.probeMu.Lock()
+	defer c.probeMu.Unlock()
+	began := time.Now()
+	seen := c.prober.examine(ctx, c)
+	if ctx.Err() != nil {
+		return // We gave up, which says nothing about the cluster.
+	}
+	limits := c.settings.Load().health
+	c.update(func(h *health) {
+		h.engine, h.version, h.load = cmp.Or(seen.engine, h.engine), cmp.Or(seen.version, h.version), seen.load
+		if seen.fault == nil {
+			h.warning = seen.warning
+		}
+		h.weigh(seen.fault, limits.Fall, limits.Rise)
+		h.probed = began
+	})
+}
+
+// weigh changes the state once enough probes in a row have contradicted it.
+func (h *health) weigh(found *fault, fall, rise int) {
+	needed := rise
+	if found != nil {
+		needed = fall
+	}
+	h.streak++
+	agrees := (found == nil) == (h.fault == nil)
+	if agrees || h.streak >= needed || h.probed.IsZero() || (found != nil && found.certain) {
+		h.fault, h.streak = found, 0
+	}
+}
+
+// update publishes a changed copy of the cluster's health and logs what is new in it.
+func (c *Cluster) update(change func(*health)) {
+	c.healthMu.Lock()
+	defer c.healthMu.Unlock()
+	old := c.health.Load()
+	next := *old
+	change(&next)
+	if (old.fault == nil) != (next.fault == nil) {
+		next.since, next.streak = time.Now(), 0
+		c.trafficFailures.Store(0)
+	}
+	c.health.Store(&next)
+
+	log := c.log.With("url", c.url.String(), "group", c.Config().Group, "engine", string(c.Engine()), "version", next.version)
+	switch {
+	case next.fault != nil && (old.fault == nil || old.fault.summary != next.fault.summary):
+		log.Warn("cluster is unhealthy", "reason", next.reason())
+	case next.fault == nil && (old.fault != nil || old.version != next.version):
+		log.Info("cluster is healthy", "drained", c.isDrained())
+	}
+	if next.warning != "" && next.warning != old.warning {
+		log.Warn("cluster needs attention", "reason", next.warning)
+	}
+}

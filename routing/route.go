@@ -1,0 +1,150 @@
+package routing
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/presto-gateway/gateway/internal/config"
+	"github.com/presto-gateway/gateway/internal/protocol"
+	"github.com/presto-gateway/gateway/internal/sqlscan"
+)
+
+// maxEcho is how many bytes of someone else's text a message repeats.
+const maxEcho = 64
+
+// Request is a statement as its client sent it.
+type Request struct {
+	Dialect                        protocol.Engine
+	User, Principal, ClientIP, SQL string
+	Header                         http.Header // with canonical names, and any stored session merged in
+}
+
+// Decision is what the rules make of a Request.
+type Decision struct {
+	// What was read from the request. These are set for a refusal too.
+	Source, Catalog, Schema string
+	Tags                    []string
+	Scan                    sqlscan.Result
+
+	Rule  string // the rule that refused the statement or matched first, if any
+	Group string // empty for a refusal
+	Why   string // one sentence
+
+	// Properties holds the rule's defaults for each engine, as name=enc(value),
+	// without those that the client set. It is nil if there are none.
+	Properties map[protocol.Engine][]string
+	Cancel     config.CancelPolicy
+	Refusal    *protocol.Failure
+}
+
+// Route applies the rules: any matching deny refuses, and otherwise the first match wins.
+func (r *Router) Route(req Request) Decision {
+	return r.table.Load().route(req, r.reportRuleError)
+}
+
+func (r *Router) reportRuleError(rule *rule, err error) {
+	r.ruleErrors.WithLabelValues(rule.Name).Inc()
+	rule.logging.Do(func() {
+		r.log.Error("routing rule failed", "rule", rule.Name, "line", rule.Line, "error", err)
+	})
+}
+
+func (t *table) route(req Request, failed func(*rule, error)) Decision {
+	d := Decision{
+		Source:  req.field("Source"),
+		Catalog: req.field("Catalog"),
+		Schema:  req.field("Schema"),
+		Tags:    slices.Collect(req.list("Client-Tags")),
+		Cancel:  t.cancel,
+	}
+	d.Scan = sqlscan.Scan(req.SQL, sqlscan.Session{Catalog: d.Catalog, Schema: d.Schema, Prepared: req.prepared})
+	vars := t.rules.variables(req, &d)
+
+	for _, rule := range t.rules.denying {
+		matched, err := rule.matches(vars)
+		if err != nil {
+			failed(rule, err)
+			d.Rule, d.Why = rule.Name, fmt.Sprintf("Deny rule %q could not be evaluated, so it refuses.", rule.Name)
+			d.Refusal = protocol.Failf(protocol.PermissionDenied, "The gateway could not evaluate its deny rule %q for this "+
+				"statement, so it refused the statement. Ask the gateway's operator to fix the rule.", rule.Name)
+			return d
+		}
+		if matched {
+			d.Rule, d.Why = rule.Name, fmt.Sprintf("Rule %q denies the statement.", rule.Name)
+			d.Refusal = &protocol.Failure{Name: protocol.PermissionDenied, Message: rule.Deny}
+			return d
+		}
+	}
+	for _, rule := range t.rules.steering {
+		matched, err := rule.matches(vars)
+		if err != nil {
+			failed(rule, err)
+		}
+		if matched {
+			d.Rule, d.Group, d.Cancel, d.Properties = rule.Name, rule.Group, rule.Cancel, rule.defaultsFor(req)
+			break
+		}
+	}
+
+	switch asked := req.askedGroup(); {
+	case d.Group != "":
+		d.Why = fmt.Sprintf("Rule %q chose group %q.", d.Rule, d.Group)
+	case asked != "":
+		t.followHeader(asked, &d)
+	default:
+		d.Group = t.defaultGroup
+		d.Why = fmt.Sprintf("No rule or header chose a group, so the default group %q applies.", d.Group)
+	}
+	return d
+}
+
+// askedGroup reads the routing-group header of either engine, the client's own first.
+func (req Request) askedGroup() string {
+	return cmp.Or(req.field("Routing-Group"),
+		strings.TrimSpace(req.Header.Get("X-Trino-Routing-Group")),
+		strings.TrimSpace(req.Header.Get("X-Presto-Routing-Group")))
+}
+
+func (t *table) followHeader(asked string, d *Decision) {
+	switch g := t.groupNamed(asked); {
+	case g == nil:
+		d.Why = "The routing-group header asks for an unknown group."
+		d.Refusal = protocol.Failf(protocol.GenericUserError, "Routing group %q does not exist. %s", clip(asked), t.headerAdvice())
+	case !g.AllowHeader:
+		d.Why = fmt.Sprintf("The routing-group header asks for group %q, which is closed to it.", g.name)
+		d.Refusal = protocol.Failf(protocol.PermissionDenied, "Routing group %q cannot be chosen by header. %s", g.name, t.headerAdvice())
+	default:
+		d.Group = g.name
+		d.Why = fmt.Sprintf("The routing-group header chose group %q.", g.name)
+	}
+}
+
+// groupNamed ignores letter case, unless that is all that tells two groups apart.
+func (t *table) groupNamed(name string) *group {
+	if g, ok := t.groups[name]; ok {
+		return g
+	}
+	for _, known := range slices.Sorted(maps.Keys(t.groups)) {
+		if strings.EqualFold(known, name) {
+			return t.groups[known]
+		}
+	}
+	return nil
+}
+
+func (t *table) headerAdvice() string {
+	open := slices.DeleteFunc(slices.Sorted(maps.Keys(t.groups)), func(name string) bool { return !t.groups[name].AllowHeader })
+	if len(open) == 0 {
+		return "Remove the routing-group header."
+	}
+	return "Remove the routing-group header, or set it to one of: " + strings.Join(open, ", ") + "."
+}
+
+// clip cuts text to maxEcho bytes of valid UTF-8.
+func clip(text string) string {
+	return strings.ToValidUTF8(text[:min(len(text), maxEcho)], "")
+}

@@ -1,0 +1,184 @@
+package routing
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/expr-lang/expr"
+	"github.com/expr-lang/expr/ast"
+	"github.com/expr-lang/expr/file"
+	"github.com/expr-lang/expr/vm"
+	"golang.org/x/time/rate"
+
+	"github.com/presto-gateway/gateway/internal/config"
+	"github.com/presto-gateway/gateway/internal/protocol"
+)
+
+const (
+	ruleErrorLogInterval = time.Minute // for each rule
+	maxRuleErrorLength   = 200         // an error can quote the SQL
+)
+
+// ruleSet is the compiled rules. Each list is in file order.
+type ruleSet struct {
+	all, denying, steering   []*rule
+	usesHeaders, usesSession bool
+}
+
+type rule struct {
+	config.Rule
+	program  *vm.Program
+	defaults map[protocol.Engine][]property
+	logging  rate.Sometimes
+}
+
+type property struct {
+	name    string
+	encoded string // name=enc(value)
+}
+
+// Check compiles the rules. Its error is a config.Problems, with every bad rule's line and key.
+func Check(cfg *config.Config) error {
+	_, err := compileRules(cfg)
+	return err
+}
+
+func compileRules(cfg *config.Config) (*ruleSet, error) {
+	set := &ruleSet{}
+	var problems config.Problems
+	for i, conf := range cfg.Routing.Rules {
+		program, err := set.compile(conf.When)
+		if err != nil {
+			problems = append(problems, config.Problem{
+				Line: conf.Line, Key: fmt.Sprintf("routing.rules[%d].when", i), Message: err.Error(),
+			})
+			continue
+		}
+		r := &rule{Rule: conf, program: program, defaults: encodeDefaults(conf), logging: rate.Sometimes{Interval: ruleErrorLogInterval}}
+		set.all = append(set.all, r)
+		if r.Deny != "" {
+			set.denying = append(set.denying, r)
+		} else {
+			set.steering = append(set.steering, r)
+		}
+	}
+	if len(problems) > 0 {
+		return nil, problems
+	}
+	return set, nil
+}
+
+// compile type-checks a condition and notes which variables it needs.
+func (s *ruleSet) compile(condition string) (*vm.Program, error) {
+	inspector := &inspector{set: s}
+	program, err := expr.Compile(condition,
+		expr.Env(&variables{}),
+		expr.Function("in_cidr", inCIDR, new(func(string, string, ...string) bool)),
+		expr.AsBool(),
+		expr.Patch(inspector))
+	if located, ok := errors.AsType[*file.Error](err); ok {
+		return nil, fmt.Errorf("%s, at character %d of the condition", located.Message, located.From+1)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return program, inspector.err
+}
+
+// inspector walks a condition for what expr's own checks leave out.
+type inspector struct {
+	set *ruleSet
+	err error
+}
+
+func (in *inspector) Visit(node *ast.Node) {
+	switch n := (*node).(type) {
+	case *ast.IdentifierNode:
+		in.set.usesHeaders = in.set.usesHeaders || n.Value == "headers" || n.Value == "$env"
+		in.set.usesSession = in.set.usesSession || n.Value == "session" || n.Value == "$env"
+	case *ast.MemberNode:
+		if key, ok := n.Property.(*ast.StringNode); ok && isIdentifier(n.Node, "headers") {
+			in.checkHeaderName(key.Value)
+		}
+	case *ast.CallNode:
+		if isIdentifier(n.Callee, "in_cidr") && len(n.Arguments) > 0 {
+			in.checkRanges(n.Arguments[1:])
+		}
+	}
+}
+
+// checkHeaderName refuses a name that headers can never hold, since its rule would silently never match.
+func (in *inspector) checkHeaderName(name string) {
+	if lower := strings.ToLower(name); name != lower {
+		in.err = fmt.Errorf("names in headers are lower case: write %q", lower)
+	} else if isCredential(http.CanonicalHeaderKey(name)) {
+		in.err = fmt.Errorf("rules cannot read %q, which holds credentials; use principal", name)
+	}
+}
+
+func (in *inspector) checkRanges(arguments []ast.Node) {
+	for _, argument := range arguments {
+		if literal, ok := argument.(*ast.StringNode); ok {
+			if _, err := parseCIDR(literal.Value); err != nil {
+				in.err = err
+			}
+		}
+	}
+}
+
+func isIdentifier(node ast.Node, name string) bool {
+	identifier, ok := node.(*ast.IdentifierNode)
+	return ok && identifier.Value == name
+}
+
+// matches is false when it fails.
+func (r *rule) matches(vars *variables) (bool, error) {
+	result, err := expr.Run(r.program, vars)
+	if err != nil {
+		message, _, _ := strings.Cut(err.Error(), "\n")
+		return false, fmt.Errorf("%.*s", maxRuleErrorLength, message)
+	}
+	return result == true, nil
+}
+
+// encodeDefaults gives each engine the shared properties and its own, which win.
+func encodeDefaults(conf config.Rule) map[protocol.Engine][]property {
+	defaults := map[protocol.Engine][]property{}
+	for engine, own := range map[protocol.Engine]map[string]string{
+		protocol.Presto: conf.PrestoProperties,
+		protocol.Trino:  conf.TrinoProperties,
+	} {
+		values := map[string]string{}
+		maps.Copy(values, conf.SessionProperties)
+		maps.Copy(values, own)
+		for _, name := range slices.Sorted(maps.Keys(values)) {
+			defaults[engine] = append(defaults[engine], property{name, name + "=" + url.QueryEscape(values[name])})
+		}
+	}
+	return defaults
+}
+
+// defaultsFor returns the rule's properties that the client did not set itself.
+func (r *rule) defaultsFor(req Request) map[protocol.Engine][]string {
+	if len(r.defaults) == 0 {
+		return nil
+	}
+	session, missing := req.session(), map[protocol.Engine][]string{}
+	for engine, properties := range r.defaults {
+		for _, p := range properties {
+			if _, set := session[p.name]; !set {
+				missing[engine] = append(missing[engine], p.encoded)
+			}
+		}
+	}
+	if len(missing) == 0 {
+		return nil
+	}
+	return missing
+}
