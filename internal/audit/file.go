@@ -17,6 +17,7 @@ type file struct {
 
 	handle      *os.File // nil when the path has to be opened again
 	opened      os.FileInfo
+	plain       bool // the path is a regular file, and not a link such as /dev/stdout
 	lines       stream
 	size        int64
 	rotateAfter time.Time // set while rotation is failing
@@ -34,6 +35,8 @@ func (f *file) open() error {
 	if err != nil {
 		return errors.Join(err, handle.Close())
 	}
+	entry, err := os.Lstat(f.path)
+	f.plain = err == nil && entry.Mode().IsRegular()
 	f.handle, f.opened, f.size = handle, info, info.Size()
 	f.lines = stream{to: handle, torn: f.size > 0 && !endsWithLineBreak(f.path, f.size), unwrite: f.unwrite}
 	return nil
@@ -84,7 +87,7 @@ func (f *file) close() error {
 // full reports whether n more bytes belong in a new file. A record larger than
 // the limit gets a file of its own.
 func (f *file) full(n int) bool {
-	return f.handle != nil && f.opened.Mode().IsRegular() &&
+	return f.handle != nil && f.plain &&
 		f.rotateSize > 0 && f.size > 0 && f.size+int64(n) > f.rotateSize &&
 		!time.Now().Before(f.rotateAfter)
 }

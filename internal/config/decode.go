@@ -30,7 +30,10 @@ type decoder struct {
 }
 
 // entry is one key of a mapping, with its value.
-type entry struct{ key, value *yaml.Node }
+type entry struct {
+	key, value *yaml.Node
+	inBraces   bool
+}
 
 func decode(doc *document, inherited *Config, skipClusters bool) (*Config, *report) {
 	c := Default()
@@ -139,7 +142,7 @@ func (d *decoder) entries(n *yaml.Node, key string, depth int) []entry {
 	var list, merged []entry
 	seen := map[string]int{}
 	for pair := range slices.Chunk(n.Content, 2) {
-		e := entry{resolve(pair[0]), pair[1]}
+		e := entry{resolve(pair[0]), pair[1], n.Style&yaml.FlowStyle != 0}
 		name := strings.ToLower(e.key.Value)
 		switch {
 		case !d.spend(e.key):
@@ -234,13 +237,10 @@ func (d *decoder) unknownKey(e entry, section string, known []string) {
 // shownKey is the part of a key that is safe to print. Inside {...}, a missing
 // space or an unquoted comma makes a key out of a password.
 func shownKey(e entry) string {
-	name := keyLike.FindString(e.key.Value)
-	noColon := isNull(e.value) && e.value.Value == "" && e.value.Line == e.key.Line &&
-		e.value.Column <= e.key.Column+len(e.key.Value)
-	if noColon && !strings.HasPrefix(e.key.Value[len(name):], ":") {
+	if e.inBraces && isNull(e.value) {
 		return ""
 	}
-	return strings.Join(strings.Fields(name), " ")
+	return strings.Join(strings.Fields(keyLike.FindString(e.key.Value)), " ")
 }
 
 // homesOf lists the keys under t that end in name.

@@ -148,6 +148,8 @@ func (v validator) redisURL() {
 	switch {
 	case err != nil || u.Fragment != "" || options.DB < 0:
 		v.add(key, "is not a URL such as redis://host:6379/0; a password with punctuation is best put in redis.password")
+	case u.RawQuery != "":
+		v.add(key, "must not have options after ?; remove them and use the keys beside it")
 	case r.Mode == "cluster" && options.DB != 0:
 		v.add(key, "names a database, but Redis Cluster has only database 0; remove the number")
 	case r.TLS != (ClientTLS{}) && options.TLSConfig == nil:
