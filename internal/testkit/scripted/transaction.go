@@ -44,13 +44,13 @@ func (c *Coordinator) transactionRefusal(q *query) *Error {
 	case verb == begin && q.Header.Get(q.Engine.Header("Transaction-Id")) == "":
 		return &Error{Name: "INCOMPATIBLE_CLIENT", Code: 27, Message: "Client does not support transactions"}
 	case id == "" && (verb == commit || verb == rollback):
-		return &Error{Name: "NOT_IN_TRANSACTION", Code: 24, Message: "No transaction in progress"}
+		return &Error{Name: "NOT_IN_TRANSACTION", Code: 21, Message: "No transaction in progress"}
 	case id == "" || verb == rollback:
 		return nil
 	case open == nil:
-		return &Error{Name: "UNKNOWN_TRANSACTION", Code: 23, Message: "Unknown transaction ID: " + id + ". Possibly expired? Commands ignored until end of transaction block"}
+		return &Error{Name: "UNKNOWN_TRANSACTION", Code: 20, Message: "Unknown transaction ID: " + id + ". Possibly expired? Commands ignored until end of transaction block"}
 	case open.aborted:
-		return &Error{Name: "TRANSACTION_ALREADY_ABORTED", Code: 25, Message: "Current transaction is aborted, commands ignored until end of transaction block"}
+		return &Error{Name: "TRANSACTION_ALREADY_ABORTED", Code: 22, Message: "Current transaction is aborted, commands ignored until end of transaction block"}
 	case verb == begin:
 		return &Error{Name: "NOT_SUPPORTED", Code: 13, Message: "Nested transactions not supported"}
 	}
@@ -69,7 +69,10 @@ func (c *Coordinator) settleTransaction(q *query) {
 	case !q.polled || id == "":
 	case verb == rollback || verb == commit && open != nil:
 		delete(c.transactions, id)
-		q.endHeader.Set(q.Engine.Header("Clear-Transaction-Id"), "true")
+		// Trino usually reports a failed COMMIT on the queued URL, which carries no session headers.
+		if q.Engine == Presto || q.failure == nil {
+			q.endHeader.Set(q.Engine.Header("Clear-Transaction-Id"), "true")
+		}
 	case open != nil && q.failure != nil:
 		open.aborted = true
 	}
