@@ -229,7 +229,7 @@ func (d *decoder) unknownKey(e entry, section string, known []string) {
 		advice = "did you mean " + strings.Join(homes, " or ") + "? Check the indentation"
 	}
 	if strings.Contains(e.key.Value, "\u00a0") {
-		advice = "the line holds a no-break space; replace it with an ordinary one"
+		advice = noBreakAdvice
 	}
 	d.addAt(e.key.Line, join(section, name), "unknown key; %s", advice)
 }

@@ -13,10 +13,13 @@ import (
 	"gopkg.in/yaml.v3"
 )
 
+const noBreakAdvice = "the line holds a no-break space; replace it with an ordinary one"
+
 var (
 	yamlError    = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)$`)
 	unknownAlias = regexp.MustCompile(`^unknown anchor '(.*)' referenced`)
 	tabIndent    = regexp.MustCompile(`^[ -]*\t\s*[^\s#]`)
+	noBreakSpace = regexp.MustCompile(`^[\w .-]*:?\x{a0}`)
 	// An unquoted ${NAME} inside [...] or {...}.
 	bareVariable = regexp.MustCompile(`^[^#'"]*[:-] +[\[{](?:[^#'"]|"[^"]*"|'[^']*')*\$\{`)
 )
@@ -84,6 +87,14 @@ func explainSyntax(err error, lines []string) Problem {
 		// The parser's message would repeat a password that starts with "*".
 		at := slices.IndexFunc(lines, func(l string) bool { return strings.Contains(l, "*"+alias[1]) })
 		return Problem{Line: at + 1, Message: "a value that starts with * refers to an anchor, and none has this name; put the value in quotes"}
+	}
+	for i, text := range lines {
+		switch { // both come from pasting out of a web page
+		case strings.HasPrefix(text, "```"):
+			return Problem{Line: i + 1, Message: "the line is a Markdown code fence; remove it"}
+		case noBreakSpace.MatchString(text):
+			return Problem{Line: i + 1, Message: noBreakAdvice}
+		}
 	}
 	// The parser names the line of the mistake, or one shortly before it.
 	for i := max(0, line-1); i < min(line+2, len(lines)); i++ {

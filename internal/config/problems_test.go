@@ -31,6 +31,8 @@ func TestAMistakeGivesOneProblemThatNamesItsLineKeyAndCause(t *testing.T) {
 		{oneCluster + "---\nlisten: :1", "line 2: a second YAML document"},
 		{oneCluster + "log:\n\tlevel: info", "line 3: the line is indented with a tab"},
 		{oneCluster + "log:\n  level: info\n\tformat: text", "line 4: the line is indented with a tab"},
+		{"```yaml\n" + oneCluster + "```", "line 1: the line is a Markdown code fence"},
+		{"listen:\u00a0:1\n\n" + oneCluster, "line 1: the line holds a no-break space"},
 		{oneCluster + "secrets: [${A}]", "line 2: inside [...] or {...}, ${NAME} needs quotes"},
 		{oneCluster + "admin: {listen: ':1', token: ${A}}", "line 2: inside [...] or {...}, ${NAME} needs quotes"},
 		{oneCluster + "admin:\n  token: *hunter2", "line 3: a value that starts with *"},
@@ -118,7 +120,7 @@ func TestAMistakeGivesOneProblemThatNamesItsLineKeyAndCause(t *testing.T) {
 
 		// Groups and rules.
 		{two, `routing.default_group: no cluster is in the group "default"; put one in it, or use one of ["a" "b"]`},
-		{oneCluster + "routing: {default_group: defualt}", `line 2: routing.default_group: no cluster is in the group "defualt"; did you mean "default"?`},
+		{oneCluster + "routing: {default_group: defaults}", `line 2: routing.default_group: no cluster is in the group "defaults"; did you mean "default"?`},
 		{oneCluster + "routing: {groups: {batch: {}}}", "line 2: routing.groups.batch: no cluster"},
 		{oneCluster + "routing: {groups: {default: {fallback: x}}}", "line 2: routing.groups.default.fallback: no cluster"},
 		{oneCluster + "routing: {groups: {default: {fallback: default}}}", "line 2: routing.groups.default.fallback: the fallbacks go in a circle"},
