@@ -16,6 +16,11 @@ func merge(doc *document, r *requestState) map[slot]revision {
 		switch s.kind {
 		case transactionKind:
 			next, applies = reconcileTransaction(stored, sent)
+		case catalogKind:
+			if followsSchema(doc, r) {
+				next.Before = 0 // so it saw the new catalog too, and has chosen the one it sends
+			}
+			next = reconcile(s, next, sent, ok)
 		case schemaKind:
 			if catalog := revisions[slot{kind: catalogKind}]; catalog.from.Value != catalog.to.Value {
 				// The stored schema is in a catalog that the client has left.
@@ -41,6 +46,13 @@ func merge(doc *document, r *requestState) map[slot]revision {
 	}
 	r.flush()
 	return revisions
+}
+
+// followsSchema reports whether the client has just gone from its old schema to the stored one.
+func followsSchema(doc *document, r *requestState) bool {
+	s := slot{kind: schemaKind}
+	stored, sent := doc.entries[s], r.sent[s]
+	return stored.Before != 0 && sent == string(stored.Value) && s.fingerprint(sent) != stored.Before
 }
 
 // reconcile returns the entry as it stands once the client has sent a value for

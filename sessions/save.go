@@ -58,12 +58,8 @@ func (m *Manager) record(doc *document, t *token, p page) (changed bool, err err
 				"The stored session changed too often while this statement ran, so its own change was not saved. Run it again.")
 		}
 		next.Version, next.Before = t.version, t.before(s, current.Before)
-		switch {
-		case s.kind == transactionKind:
+		if s.kind == transactionKind {
 			next.Before = s.fingerprint(noTransaction)
-		case next.Cleared:
-		case next.Before == s.fingerprint(string(next.Value)):
-			next.Before = 0
 		}
 		if s.kind == propertyKind && !next.Cleared {
 			next.Presto = current.Presto || p.engine == protocol.Presto
