@@ -91,26 +91,19 @@ func (g *group) serves(m *member, dialect protocol.Engine) bool {
 
 // refusal is nil if some cluster in the chain may serve the client once it is up.
 func (g *group) refusal(dialect protocol.Engine) *protocol.Failure {
-	empty := true
 	for _, link := range g.chain {
 		if slices.ContainsFunc(link.members, func(m *member) bool { return link.serves(m, dialect) }) {
 			return nil
 		}
-		empty = empty && len(link.members) == 0
 	}
-	switch {
-	case empty:
-		return protocol.Failf(protocol.NoNodesAvailable,
-			"Routing group %q has no clusters. Ask the gateway's operator to add one.", g.name)
-	case dialect == protocol.Presto:
+	if dialect == protocol.Presto {
 		return protocol.Failf(protocol.NoNodesAvailable,
 			"This is a Presto client, and routing group %q has only Trino clusters. "+
 				"Use a Trino client, or ask the gateway's operator to set `translate: true` on the group.", g.name)
-	default:
-		return protocol.Failf(protocol.NoNodesAvailable,
-			"This is a Trino client, and routing group %q has only Presto clusters, whose results it cannot read. "+
-				"Use a Presto client, or another group.", g.name)
 	}
+	return protocol.Failf(protocol.NoNodesAvailable,
+		"This is a Trino client, and routing group %q has only Presto clusters, whose results it cannot read. "+
+			"Use a Presto client, or another group.", g.name)
 }
 
 func (g *group) describeOutage(dialect protocol.Engine) string {

@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -44,6 +45,8 @@ type settings struct {
 	health    config.Health
 	tls       *tls.Config
 	transport *http.Transport
+
+	clientsUseTLS bool // toward the gateway
 }
 
 // Status is a cluster's state at one moment.
@@ -143,8 +146,9 @@ func (c *Cluster) isDrained() bool {
 }
 
 // prepare builds the settings for conf. Connections survive unless tls changed.
-func (c *Cluster) prepare(conf *config.Cluster, probes config.Health) (*settings, error) {
-	s := &settings{conf: conf, health: probes}
+func (c *Cluster) prepare(conf *config.Cluster, cfg *config.Config) (*settings, error) {
+	s := &settings{conf: conf, health: cfg.Health}
+	s.clientsUseTLS = cfg.TLS.CertFile != "" || strings.HasPrefix(cfg.ExternalURL, "https:")
 	if c.url.Scheme == "https" {
 		var err error
 		if s.tls, err = conf.TLS.Load(); err != nil {

@@ -85,7 +85,7 @@ func (c *Cluster) Observe(ok bool) {
 		return
 	}
 	fall := c.settings.Load().health.Fall
-	if c.trafficFailures.Add(1) < int64(fall) || c.removed.Load() {
+	if c.trafficFailures.Add(1) < int64(fall) || c.removed.Load() || c.health.Load().fault != nil {
 		return
 	}
 	c.update(func(h *health) {

@@ -60,22 +60,17 @@ func (p *prober) examine(ctx context.Context, c *Cluster) sighting {
 		return seen
 	}
 	conf := c.Config()
-	configured := configuredEngine(conf)
 	if seen.engine == "" {
 		seen.engine = p.guessEngine(ctx, c)
 	}
-	engine := cmp.Or(seen.engine, configured)
+	engine := cmp.Or(seen.engine, configuredEngine(conf))
 	if engine == "" {
 		seen.fault = &fault{summary: "of an unknown engine", detail: "set `engine` to presto or trino"}
 		return seen
 	}
 
 	p.refreshLoad(ctx, c, engine)
-	seen.load, seen.warning = p.load, p.loadWarning
-	if configured != "" && configured != engine {
-		mismatch := fmt.Sprintf("`engine` says %s, but the coordinator looks like %s", configured, engine.Title())
-		seen.warning = strings.TrimSuffix(mismatch+"; "+seen.warning, "; ")
-	}
+	seen.load, seen.warning = p.load, p.warnings(c, engine)
 	if seen.load != nil && seen.load.Workers < conf.MinWorkers {
 		seen.fault = &fault{
 			summary: "short of workers",
@@ -84,6 +79,23 @@ func (p *prober) examine(ctx context.Context, c *Cluster) sighting {
 		}
 	}
 	return seen
+}
+
+// warnings lists the settings that need attention on a cluster that runs engine.
+func (p *prober) warnings(c *Cluster, engine protocol.Engine) string {
+	var warnings []string
+	s := c.settings.Load()
+	if engine == protocol.Presto && s.tls == nil && (s.clientsUseTLS || s.conf.Auth.Password != "") {
+		warnings = append(warnings, "Presto checks no password over plain HTTP, so any client can run queries as any user: "+
+			"if it has passwords, use an https:// `url`")
+	}
+	if configured := configuredEngine(s.conf); configured != "" && configured != engine {
+		warnings = append(warnings, fmt.Sprintf("`engine` says %s, but the coordinator looks like %s", configured, engine.Title()))
+	}
+	if p.loadWarning != "" {
+		warnings = append(warnings, p.loadWarning)
+	}
+	return strings.Join(warnings, "; ")
 }
 
 // readiness asks both /v1/info and /v1/info/state: only the first shows a

@@ -123,14 +123,11 @@ func (t *table) followHeader(asked string, d *Decision) {
 	}
 }
 
-// groupNamed ignores letter case, unless that is all that tells two groups apart.
+// groupNamed ignores letter case, which never tells two groups apart.
 func (t *table) groupNamed(name string) *group {
-	if g, ok := t.groups[name]; ok {
-		return g
-	}
-	for _, known := range slices.Sorted(maps.Keys(t.groups)) {
+	for known, g := range t.groups {
 		if strings.EqualFold(known, name) {
-			return t.groups[known]
+			return g
 		}
 	}
 	return nil

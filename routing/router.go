@@ -148,7 +148,7 @@ func (r *Router) prepareClusters(cfg *config.Config, old *table) ([]*Cluster, []
 		if known := old.byRef[c.name]; known != nil && known.ref == c.ref {
 			c = known
 		}
-		if prepared[i], err = c.prepare(conf, cfg.Health); err != nil {
+		if prepared[i], err = c.prepare(conf, cfg); err != nil {
 			return nil, nil, fmt.Errorf("clusters[%d].tls: %w", i, err)
 		}
 		clusters[i] = c

@@ -86,7 +86,7 @@ func (s *ruleSet) compile(condition string) (*vm.Program, error) {
 		return nil, fmt.Errorf("%s, at character %d of the condition", located.Message, located.From+1)
 	}
 	if err != nil {
-		return nil, err
+		return nil, firstLine(err)
 	}
 	return program, inspector.err
 }
@@ -141,10 +141,15 @@ func isIdentifier(node ast.Node, name string) bool {
 func (r *rule) matches(vars *variables) (bool, error) {
 	result, err := expr.Run(r.program, vars)
 	if err != nil {
-		message, _, _ := strings.Cut(err.Error(), "\n")
-		return false, fmt.Errorf("%.*s", maxRuleErrorLength, message)
+		return false, firstLine(err)
 	}
 	return result == true, nil
+}
+
+// firstLine drops the excerpt or stack trace that follows expr's message.
+func firstLine(err error) error {
+	message, _, _ := strings.Cut(err.Error(), "\n")
+	return fmt.Errorf("%.*s", maxRuleErrorLength, message)
 }
 
 // encodeDefaults gives each engine the shared properties and its own, which win.

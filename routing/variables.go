@@ -90,12 +90,8 @@ func (req Request) pairs(name string) map[string]string {
 
 func (req Request) session() map[string]string { return req.pairs("Session") }
 
-// prepared finds a prepared statement. SQL may spell its name in another case.
 func (req Request) prepared(name string) (sql string, ok bool) {
-	statements := req.pairs("Prepared-Statement")
-	if sql, ok = statements[name]; !ok {
-		sql, ok = statements[strings.ToLower(name)]
-	}
+	sql, ok = req.pairs("Prepared-Statement")[name]
 	return sql, ok
 }
 
