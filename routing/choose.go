@@ -120,3 +120,13 @@ func (g *group) describeOutage(dialect protocol.Engine) string {
 	}
 	return fmt.Sprintf("No cluster of routing group %q can take the query: %s.", g.name, strings.Join(states, ", "))
 }
+
+// DefaultDialect is the dialect to assume of a client whose headers name no
+// engine: the one that suits the default group.
+func (r *Router) DefaultDialect() protocol.Engine {
+	t := r.table.Load()
+	if t.groups[t.defaultGroup].refusal(protocol.Trino) != nil {
+		return protocol.Presto
+	}
+	return protocol.Trino
+}

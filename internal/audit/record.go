@@ -3,24 +3,25 @@ package audit
 
 // Statement is what the log says about a statement, in both of its records.
 type Statement struct {
-	ID           string   `json:"id"` // the first id that the client saw
-	QueryID      string   `json:"query_id"`
-	User         string   `json:"user"`
-	OriginalUser string   `json:"original_user,omitempty"`
-	Principal    string   `json:"principal"`
-	Source       string   `json:"source"`
-	ClientIP     string   `json:"client_ip"`
-	Tags         []string `json:"tags"`
-	Catalog      string   `json:"catalog"`
-	Schema       string   `json:"schema"`
-	Statement    string   `json:"statement"`
-	Tables       []string `json:"tables"`
-	SQL          string   `json:"sql"`
-	PreparedSQL  string   `json:"prepared_sql,omitempty"`
-	Rule         string   `json:"rule"`
-	Group        string   `json:"group"`
-	Cluster      string   `json:"cluster"`
-	Replica      string   `json:"replica"`
+	ID              string   `json:"id"` // the first id that the client saw
+	QueryID         string   `json:"query_id"`
+	User            string   `json:"user"`
+	OriginalUser    string   `json:"original_user,omitempty"`
+	Principal       string   `json:"principal"`
+	Source          string   `json:"source"`
+	ClientIP        string   `json:"client_ip"`
+	Tags            []string `json:"tags"`
+	Catalog         string   `json:"catalog"`
+	Schema          string   `json:"schema"`
+	Statement       string   `json:"statement"`
+	Tables          []string `json:"tables"`
+	TablesTruncated bool     `json:"tables_truncated,omitempty"` // the scanner reached one of its limits
+	SQL             string   `json:"sql"`
+	PreparedSQL     string   `json:"prepared_sql,omitempty"`
+	Rule            string   `json:"rule"`
+	Group           string   `json:"group"`
+	Cluster         string   `json:"cluster"`
+	Replica         string   `json:"replica"`
 }
 
 // Outcome is how a statement ended.

@@ -3,7 +3,10 @@
 // itself.
 package protocol
 
-import "strings"
+import (
+	"net/http"
+	"strings"
+)
 
 // Engine is Presto or Trino: what a cluster runs, or the dialect that a client speaks.
 type Engine string
@@ -48,4 +51,24 @@ func SplitHeader(name string) (engine Engine, field string) {
 		}
 	}
 	return "", name
+}
+
+// DialectOf tells which engine's client sent h: by its user header, or else by
+// its others. It is zero if they do not say.
+func DialectOf(h http.Header) Engine {
+	evidence := map[Engine]int{}
+	for name := range h {
+		if engine, field := SplitHeader(name); field == "User" {
+			evidence[engine] = 2
+		} else {
+			evidence[engine] = max(evidence[engine], 1)
+		}
+	}
+	switch {
+	case evidence[Presto] > evidence[Trino]:
+		return Presto
+	case evidence[Presto] < evidence[Trino]:
+		return Trino
+	}
+	return ""
 }

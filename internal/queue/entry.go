@@ -91,6 +91,7 @@ type Entry struct {
 
 	Partial bool   `json:"partial,omitempty"`  // rebuilt from a ticket, so About is incomplete
 	Cause   string `json:"cause,omitempty"`    // why it is being cancelled
+	Ran     bool   `json:"ran,omitempty"`      // it was running when it ended
 	EndedBy string `json:"ended_by,omitempty"` // the token of the End that won
 	Report  string `json:"report,omitempty"`   // how it ended; opaque here
 }

@@ -20,6 +20,9 @@ const (
 	journalSlack = 32 << 20
 )
 
+// ErrNewerFormat reports a journal that this version cannot read.
+var ErrNewerFormat = errors.New("it was written by a newer gateway")
+
 // Journal is a Memory that outlives its process, so that a single gateway
 // knows its open queries after a restart. It appends each query's record to a
 // file as the query moves on. A write that fails costs only that memory.
@@ -61,7 +64,7 @@ func (j *Journal) replay(data []byte) error {
 			continue // cut short by a crash or a full disk
 		}
 		if line.Version != journalVersion {
-			return fmt.Errorf("format version %d is from a newer gateway", line.Version)
+			return ErrNewerFormat
 		}
 		rec := latest[line.Key]
 		if rec == nil {

@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"sync"
@@ -184,6 +185,7 @@ func (m *Memory) Submit(_ context.Context, s Submit) (Entry, error) {
 	}
 	m.grants.remove(rec.Key)
 	m.discharge(rec)
+	s.Submission.ID = cmp.Or(rec.ID, s.Submission.ID)
 	rec.State, rec.Submission = Submitted, s.Submission
 	if s.Replaces != rec.ID {
 		delete(m.keys, s.Replaces)
@@ -210,7 +212,7 @@ func (m *Memory) Doom(_ context.Context, d Doom) (Entry, error) {
 	now, done := m.step()
 	defer done()
 	rec := m.records[d.Key]
-	if rec == nil || rec.Cause != "" || (d.Unstarted && rec.State == Running) || (d.SilentSince != 0 && rec.Polled > d.SilentSince) {
+	if rec == nil || rec.Cause != "" || (d.Before != Missing && !rec.State.Before(d.Before)) || (d.SilentSince != 0 && rec.Polled > d.SilentSince) {
 		return m.entry(d.Key), nil
 	}
 	rec.Cause = d.Cause
@@ -235,7 +237,8 @@ func (m *Memory) end(now Instant, e End) Record {
 		rec.Cluster = e.Record.Cluster
 	}
 	m.forget(rec)
-	rec.State, rec.EndedBy, rec.Report, rec.Next = Ended, e.Token, e.Report, nil
+	rec.Ran = rec.Ran || rec.State == Running
+	rec.State, rec.EndedBy, rec.Report = Ended, e.Token, e.Report
 	tombstone := rec.Entry
 	m.tombstones[rec.Key] = &tombstone
 	m.expiries.schedule(rec.Key, now.Add(rec.Keep))

@@ -147,7 +147,7 @@ type Submit struct {
 type Doom struct {
 	Key         string  `json:"key"`
 	Cause       string  `json:"cause"`
-	Unstarted   bool    `json:"unstarted"`                     // only if it is not running
+	Before      State   `json:"before,omitempty"`              // only if it has not come this far
 	SilentSince Instant `json:"silent_since,omitempty,string"` // only if no request began after this
 }
 

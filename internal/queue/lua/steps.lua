@@ -69,7 +69,7 @@ function steps.submit()
   if e and not e.cause and e.cluster == s.cluster and e.query_id == s.replaces and e.state ~= 'granted' then
     if e.size then call('ZREM', base .. 'grants', e.key) end
     discharge(e)
-    e.state = 'submitted'
+    e.state, s.submission.id = 'submitted', e.id or s.submission.id
     set_deadline(e, s.deadline)
     set_submission(e, s.submission)
   end
@@ -89,7 +89,7 @@ end
 function steps.doom()
   local d = args.doom
   local e = load(d.key)
-  if e and not e.cause and not (d.unstarted and e.state == 'running')
+  if e and not e.cause and not (d.before and PROGRESS[e.state] >= PROGRESS[d.before])
       and not (d.silent_since and tonumber(e.polled) > tonumber(d.silent_since)) then
     e.cause = d.cause
     set_deadline(e, args.reap_by)
@@ -106,7 +106,8 @@ local function finish(key, token, report)
     e.cluster = args.entry.cluster
   end
   forget(e)
-  e.state, e.ended_by, e.report, e.next = 'ended', token, report, nil
+  e.ran = e.ran or e.state == 'running'
+  e.state, e.ended_by, e.report = 'ended', token, report
   local text, payloads = cjson.encode(e), base .. 'query:' .. key
   call('SET', base .. 'ended:' .. key, text, 'PX', keep_ms(e))
   if e.query_id then call('SET', base .. 'id:' .. e.query_id, key, 'PX', keep_ms(e)) end

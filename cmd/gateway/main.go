@@ -1,0 +1,119 @@
+// Command gateway sits in front of Presto and Trino coordinators.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/presto-gateway/gateway/internal/app"
+)
+
+// version is set by the linker.
+var version = "dev"
+
+const usage = `Usage:
+  gateway [--config FILE] [--cluster URL]...
+        Serve. Reads ./config.yaml if there is one; --cluster alone is enough.
+  gateway check [--config FILE]
+        Validate the configuration.
+  gateway route [--config FILE] --user U [--header 'Name: value']...
+                [--principal P] [--client-ip ADDRESS] SQL
+        Show which rule, group and clusters a statement gets, and why.
+  gateway version
+`
+
+const defaultConfig = "config.yaml"
+
+// usageError is a mistake on the command line.
+type usageError struct{ error }
+
+func main() { os.Exit(run(context.Background(), os.Args[1:], os.Stdout, os.Stderr)) }
+
+func run(ctx context.Context, args []string, stdout, stderr io.Writer) (exitCode int) {
+	name := ""
+	if len(args) > 0 && !strings.HasPrefix(args[0], "-") {
+		name, args = args[0], args[1:]
+	}
+	var err error
+	switch name {
+	case "":
+		err = serve(ctx, args, stderr)
+	case "check":
+		err = check(args, stdout)
+	case "route":
+		err = route(ctx, args, stdout)
+	case "version":
+		_, err = fmt.Fprintln(stdout, "gateway", version)
+	case "help":
+		err = flag.ErrHelp
+	default:
+		err = usageError{fmt.Errorf("unknown command %q", name)}
+	}
+
+	switch _, misused := errors.AsType[usageError](err); {
+	case err == nil:
+		return 0
+	case errors.Is(err, flag.ErrHelp):
+		_, _ = io.WriteString(stdout, usage)
+		return 0
+	case misused:
+		_, _ = fmt.Fprintf(stderr, "gateway: %v\n\n%s", err, usage)
+		return 2
+	}
+	_, _ = fmt.Fprintln(stderr, "gateway:", err)
+	return 1
+}
+
+// parse reads the flags that all commands share, any that define adds, and
+// exactly the given number of other arguments, wherever they stand.
+func parse(args []string, operands int, define func(*flag.FlagSet)) (source app.Source, rest []string, err error) {
+	flags := flag.NewFlagSet("gateway", flag.ContinueOnError)
+	flags.SetOutput(io.Discard)
+	flags.StringVar(&source.Path, "config", "", "")
+	flags.Func("cluster", "", func(url string) error {
+		source.ClusterURLs = append(source.ClusterURLs, url)
+		return nil
+	})
+	if define != nil {
+		define(flags)
+	}
+	for err = flags.Parse(args); err == nil && flags.NArg() > 0; err = flags.Parse(flags.Args()[1:]) {
+		rest = append(rest, flags.Arg(0))
+	}
+	switch {
+	case errors.Is(err, flag.ErrHelp):
+		return source, nil, err
+	case err != nil:
+		return source, nil, usageError{err}
+	case len(rest) > operands:
+		return source, nil, usageError{fmt.Errorf("unexpected argument %q", rest[operands])}
+	case len(rest) < operands:
+		return source, nil, usageError{errors.New("the SQL is missing")}
+	}
+
+	if _, err := os.Stat(defaultConfig); err == nil && source.Path == "" {
+		source.Path = defaultConfig
+	}
+	if source.Path == "" && source.ClusterURLs == nil {
+		return source, nil, fmt.Errorf("there is no %s here; name a file with --config FILE, or a coordinator with --cluster URL", defaultConfig)
+	}
+	return source, rest, nil
+}
+
+func check(args []string, stdout io.Writer) error {
+	source, _, err := parse(args, 0, nil)
+	if err != nil {
+		return err
+	}
+	cfg, err := source.Load()
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Fprintf(stdout, "The configuration is valid. Clusters: %d, groups: %d, rules: %d.\n", len(cfg.Clusters), len(cfg.Routing.Groups), len(cfg.Routing.Rules))
+	return err
+}

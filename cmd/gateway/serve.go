@@ -1,0 +1,40 @@
+package main
+
+import (
+	"context"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/presto-gateway/gateway/internal/app"
+)
+
+func serve(ctx context.Context, args []string, log io.Writer) error {
+	source, _, err := parse(args, 0, nil)
+	if err != nil {
+		return err
+	}
+	signal.Ignore(syscall.SIGPIPE) // a closed standard output is an audit failure, not the end
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	hangUps := make(chan os.Signal, 1)
+	signal.Notify(hangUps, syscall.SIGHUP)
+	defer signal.Stop(hangUps)
+
+	gateway, err := app.New(app.Options{Source: source, Version: version, Log: log})
+	if err != nil {
+		return err
+	}
+	stopped := make(chan error)
+	go func() { stopped <- gateway.Run(ctx) }()
+	for {
+		select {
+		case <-hangUps:
+			gateway.Reload()
+		case err := <-stopped:
+			return err
+		}
+	}
+}

@@ -1,0 +1,205 @@
+// Package app owns a running gateway: it builds the parts, starts and stops
+// them in order, and reloads their configuration.
+package app
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/presto-gateway/gateway/internal/admin"
+	"github.com/presto-gateway/gateway/internal/audit"
+	"github.com/presto-gateway/gateway/internal/config"
+	"github.com/presto-gateway/gateway/internal/fleet"
+	"github.com/presto-gateway/gateway/internal/query"
+	"github.com/presto-gateway/gateway/internal/redisconn"
+	"github.com/presto-gateway/gateway/internal/secret"
+	"github.com/presto-gateway/gateway/proxy"
+	"github.com/presto-gateway/gateway/routing"
+	"github.com/presto-gateway/gateway/sessions"
+)
+
+// Options are what the command line gives.
+type Options struct {
+	Source  Source
+	Version string
+	Log     io.Writer
+}
+
+// App is a gateway whose ports are bound. Run serves them.
+type App struct {
+	source  Source
+	version string
+	config  atomic.Pointer[config.Config]
+	logger  *slog.Logger
+	metrics *metrics
+
+	clientPort, adminPort net.Listener
+	redis                 *redisconn.Conn // nil without one
+	router                *routing.Router
+	sessions              *sessions.Manager
+	fleet                 *fleet.Member
+	proxy                 *proxy.Server
+	admin                 *http.Server
+
+	background []func(context.Context) // run for as long as requests do
+	closers    []io.Closer
+	started    chan struct{}
+	ready      atomic.Bool
+	reloading  sync.Mutex
+}
+
+// New loads the configuration, binds the ports and opens the files.
+func New(o Options) (*App, error) {
+	cfg, err := o.Source.Load()
+	if err != nil {
+		return nil, err
+	}
+	a := &App{source: o.Source, version: o.Version, logger: newLogger(cfg.Log, o.Log), started: make(chan struct{})}
+	a.config.Store(cfg)
+	if err := a.build(cfg); err != nil {
+		return nil, errors.Join(err, a.close())
+	}
+	return a, nil
+}
+
+func (a *App) build(cfg *config.Config) (err error) {
+	registry := prometheus.NewRegistry()
+	a.metrics = newMetrics(registry, a.version)
+	// The ports come first: they keep a second gateway off this one's files.
+	if err := a.listen(cfg); err != nil {
+		return err
+	}
+	keys, err := a.openKeys(cfg)
+	if err != nil {
+		return err
+	}
+	auditLog, err := audit.Open(cfg.Audit, a.logger, registry)
+	if err != nil {
+		return err
+	}
+	a.closers = append(a.closers, auditLog)
+	store, clock, err := a.openStore(cfg, registry)
+	if err != nil {
+		return err
+	}
+	if a.router, err = routing.New(cfg, a.logger, registry); err != nil {
+		return err
+	}
+	if a.fleet, err = fleet.Join(store, clock, cfg.DataDir, a.router.SetDrained, a.logger); err != nil {
+		return err
+	}
+
+	a.sessions = sessions.New(cfg.Sessions, a.redis, registry)
+	queries := query.NewManager(query.Options{
+		Config: a.config.Load, Store: store, Clock: clock, Router: a.router, Audit: auditLog, Keys: keys, Logger: a.logger, Metrics: registry,
+	})
+	a.proxy = proxy.New(proxy.Options{
+		Config: a.config.Load, Router: a.router, Sessions: a.sessions, Queries: queries, Keys: keys, Logger: a.logger, Metrics: registry,
+	})
+	a.admin = &http.Server{
+		Handler: admin.NewHandler(admin.Options{
+			Config: a.config.Load, Ready: a.ready.Load, Version: a.version, ClientURL: a.ClientURL(),
+			Router: a.router, Sessions: a.sessions, Queries: queries, Store: store, Fleet: a.fleet,
+			Audit: auditLog, Logger: a.logger, Metrics: registry,
+		}),
+		ReadTimeout: cfg.Limits.ReadTimeout,
+		IdleTimeout: cfg.Limits.IdleTimeout,
+		ErrorLog:    slog.NewLogLogger(a.logger.Handler(), slog.LevelWarn),
+	}
+	a.background = append(a.background, auditLog.Run, a.fleet.Run, a.sessions.Run, queries.Run, a.watchConfig)
+	return nil
+}
+
+func (a *App) openKeys(cfg *config.Config) (*secret.Keyring, error) {
+	dirErr := os.MkdirAll(cfg.DataDir, 0o700)
+	if len(cfg.Secrets) > 0 {
+		return secret.NewKeyring(cfg.Secrets) // what else uses data_dir can do without, and says so
+	}
+	generated, err := secret.LoadOrCreate(cfg.DataDir)
+	if err != nil {
+		return nil, errors.Join(err, dirErr)
+	}
+	return secret.NewKeyring([]string{generated})
+}
+
+// Started is closed once clients are served.
+func (a *App) Started() <-chan struct{} { return a.started }
+
+// Run serves until ctx ends, and then shuts down without cancelling a query:
+// it fails readiness, waits shutdown.delay, and finishes the requests in flight.
+func (a *App) Run(ctx context.Context) error {
+	background, stopBackground := context.WithCancel(context.WithoutCancel(ctx))
+	var tasks sync.WaitGroup
+	for _, run := range a.background {
+		tasks.Go(func() { run(background) })
+	}
+	tasks.Go(func() { _ = a.admin.Serve(a.adminPort) }) // until Close
+
+	a.logger.Info("point your clients here", "url", a.ClientURL(), "admin", a.AdminURL(), "version", a.version)
+	a.router.Probe(ctx)
+	tasks.Go(func() { a.router.Run(background) })
+	_ = a.fleet.Sync(ctx) // the store reports its own outages
+
+	serving, stopServing := context.WithCancel(background)
+	tasks.Go(func() {
+		defer stopServing()
+		a.awaitShutdown(ctx, serving)
+	})
+	a.ready.Store(true)
+	close(a.started)
+	err := a.proxy.Serve(serving, a.clientPort)
+
+	stopBackground()
+	_ = a.admin.Close()
+	tasks.Wait()
+	if err = errors.Join(err, a.close()); err != nil {
+		return fmt.Errorf("gateway stopped: %w", err)
+	}
+	return nil
+}
+
+func (a *App) awaitShutdown(signal, serving context.Context) {
+	select {
+	case <-serving.Done():
+		return
+	case <-signal.Done():
+	}
+	a.ready.Store(false)
+	delay := a.config.Load().Shutdown.Delay
+	a.logger.Info("shutting down; queries go on and are not cancelled", "delay", delay)
+	select {
+	case <-serving.Done():
+	case <-time.After(delay):
+	}
+}
+
+func (a *App) close() (err error) {
+	for _, closer := range slices.Backward(a.closers) {
+		if closeErr := closer.Close(); !errors.Is(closeErr, net.ErrClosed) {
+			err = errors.Join(err, closeErr)
+		}
+	}
+	return err
+}
+
+func newLogger(cfg config.Log, out io.Writer) *slog.Logger {
+	var level slog.Level
+	_ = level.UnmarshalText([]byte(cfg.Level)) // config has checked it
+	options := &slog.HandlerOptions{Level: level}
+	if cfg.Format == "json" {
+		return slog.New(slog.NewJSONHandler(out, options))
+	}
+	return slog.New(slog.NewTextHandler(out, options))
+}

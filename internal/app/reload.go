@@ -1,0 +1,69 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/presto-gateway/gateway/internal/config"
+	"github.com/presto-gateway/gateway/routing"
+)
+
+// watchEvery is how often the configuration and certificate files are looked at.
+const watchEvery = 500 * time.Millisecond
+
+// Source is where the configuration comes from.
+type Source struct {
+	Path        string // "" for no file
+	ClusterURLs []string
+}
+
+// Load reads and checks the configuration, its rules included.
+func (s Source) Load() (*config.Config, error) {
+	cfg, err := config.Load(s.Path, s.ClusterURLs)
+	if err == nil {
+		err = routing.Check(cfg)
+	}
+	if _, invalid := errors.AsType[config.Problems](err); invalid && s.Path != "" {
+		err = fmt.Errorf("%s is not valid:\n%w", s.Path, err)
+	}
+	return cfg, err
+}
+
+// Reload applies the configuration as it is now. A bad one changes nothing.
+func (a *App) Reload() {
+	a.reloading.Lock()
+	defer a.reloading.Unlock()
+	fixed, err := a.reload()
+	a.metrics.countReload(err == nil, len(fixed) > 0)
+	if err != nil {
+		a.logger.Error("keeping the old configuration", "error", err)
+		return
+	}
+	if len(fixed) > 0 {
+		a.logger.Warn("these changed keys need a restart", "keys", fixed)
+	}
+	a.logger.Info("reloaded the configuration")
+}
+
+func (a *App) reload() (needRestart []string, err error) {
+	loaded, err := a.source.Load()
+	if err != nil {
+		return nil, err
+	}
+	current := a.config.Load()
+	next := current.KeepFixed(loaded)
+	if err := a.router.Reload(next); err != nil {
+		return nil, err
+	}
+	a.sessions.Reload(next.Sessions)
+	a.config.Store(next)
+	return current.NeedsRestart(loaded), nil
+}
+
+func (a *App) watchConfig(ctx context.Context) {
+	if a.source.Path != "" {
+		config.Watch(ctx, a.source.Path, watchEvery, a.Reload)
+	}
+}

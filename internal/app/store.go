@@ -1,0 +1,47 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/presto-gateway/gateway/internal/config"
+	"github.com/presto-gateway/gateway/internal/queue"
+	"github.com/presto-gateway/gateway/internal/redisconn"
+)
+
+// openStore returns the ledger of queries and the clock that orders its events.
+func (a *App) openStore(cfg *config.Config, reg prometheus.Registerer) (store queue.Store, clock func() time.Time, err error) {
+	history := cfg.History.MaxQueries
+	if cfg.Redis.URL == "" {
+		store, err = a.openJournal(queue.NewMemory(time.Now, history), cfg.DataDir)
+		return store, time.Now, err
+	}
+	if a.redis, err = redisconn.Open(cfg.Redis, a.logger, reg); err != nil {
+		return nil, nil, err
+	}
+	a.closers, a.background = append(a.closers, a.redis), append(a.background, a.redis.Run)
+	_ = a.redis.Check(context.Background()) // it logs an outage, and the gateway serves through one
+	clock = a.redis.Now
+	return queue.NewFailover(queue.NewRedis(a.redis, clock, history), clock, history), clock, nil
+}
+
+// openJournal names the file for the client port, so that gateways which share
+// a data_dir never adopt, and then cancel, each other's queries.
+func (a *App) openJournal(memory *queue.Memory, dataDir string) (queue.Store, error) {
+	port := strings.NewReplacer(":", "_", "[", "", "]", "").Replace(a.clientPort.Addr().String())
+	journal, err := queue.OpenJournal(memory, filepath.Join(dataDir, "queries-"+port+".jsonl"), a.logger)
+	if errors.Is(err, queue.ErrNewerFormat) {
+		return nil, err
+	}
+	if err != nil {
+		a.logger.Warn("cannot keep a query journal in data_dir; a restart will forget open queries", "error", err)
+		return memory, nil
+	}
+	a.closers = append(a.closers, journal)
+	return journal, nil
+}

@@ -1,0 +1,58 @@
+package protocol
+
+import (
+	"encoding/json"
+	"io"
+)
+
+// Page is a result page that the gateway writes itself. It has what every
+// client needs and no null, which some cannot read.
+type Page struct {
+	ID      string     `json:"id"`
+	InfoURI string     `json:"infoUri"`
+	NextURI string     `json:"nextUri,omitempty"`
+	Stats   Stats      `json:"stats"`
+	Error   *pageError `json:"error,omitempty"`
+}
+
+// Stats is a page's account of its query.
+type Stats struct {
+	State         string `json:"state"`
+	Queued        bool   `json:"queued"`
+	Scheduled     bool   `json:"scheduled"`
+	QueuedMillis  int64  `json:"queuedTimeMillis"`
+	ElapsedMillis int64  `json:"elapsedTimeMillis"`
+}
+
+type pageError struct {
+	Message     string      `json:"message"`
+	Code        int         `json:"errorCode"`
+	Name        ErrorName   `json:"errorName"`
+	Type        string      `json:"errorType"`
+	FailureInfo failureInfo `json:"failureInfo"`
+}
+
+type failureInfo struct {
+	Type       string    `json:"type"`
+	Message    string    `json:"message"`
+	Suppressed [0]string `json:"suppressed"`
+	Stack      [0]string `json:"stack"`
+}
+
+// Fail makes the page the last one of a failed query.
+func (p *Page) Fail(f *Failure) {
+	code, kind := f.Name.classify()
+	p.NextURI, p.Stats.State, p.Stats.Queued = "", "FAILED", false
+	p.Error = &pageError{
+		Message: f.Message, Code: code, Name: f.Name, Type: kind,
+		FailureInfo: failureInfo{Type: "GatewayException", Message: f.Message},
+	}
+}
+
+// Encode writes the page as coordinators do: on one line, with URLs unescaped
+// so that a shell script can cut them out.
+func (p *Page) Encode(w io.Writer) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(p)
+}

@@ -1,0 +1,97 @@
+package query
+
+import (
+	"crypto/rand"
+	"encoding/json"
+
+	"github.com/presto-gateway/gateway/internal/queue"
+)
+
+// maxTracked bounds the ends kept for a store that is down. Those beyond it are
+// left to lapse, and their outcome is then asked of the coordinator.
+const maxTracked = 200_000
+
+// unsentEnd is an end that the store has yet to take.
+type unsentEnd struct {
+	queue.End
+	unlogged bool // the query has no submitted record
+	recorded bool // its ended record has been written all the same
+}
+
+// end is how every query ends: it frees the slot, writes the audit record and
+// counts the query. The store lets only one caller, on any replica, get that far.
+func (m *Manager) end(t *tracked, r report) {
+	r.At = m.Now()
+	text, _ := json.Marshal(&r) // plain data
+	m.mu.Lock()
+	key, again := t.ref.Key, t.unsent != nil
+	m.mu.Unlock()
+	u := &unsentEnd{End: queue.End{Key: key, Token: rand.Text(), Report: string(text)}, unlogged: r.Unlogged}
+	if again || m.sendEnd(t, u) {
+		return
+	}
+
+	m.mu.Lock()
+	first := t.unsent == nil
+	if first {
+		// The replica that has the whole record need not wait to write it.
+		t.unsent, u.recorded = u, t.record != nil
+		if len(m.tracked) < maxTracked {
+			m.tracked[key] = t
+		} else {
+			delete(m.tracked, key)
+		}
+	}
+	m.mu.Unlock()
+	if first && u.recorded {
+		rec := m.asRecord(t)
+		rec.Report = u.Report
+		m.record(rec, u.unlogged)
+	}
+}
+
+// sendEnd offers an end to the store, and reports whether the store took it.
+func (m *Manager) sendEnd(t *tracked, u *unsentEnd) bool {
+	end := u.End
+	if u.unlogged {
+		end.Record = m.asRecord(t) // a refused query is seldom in the store
+	}
+	rec, err := m.store.End(m.life, end)
+	if err == nil && rec.State == queue.Missing {
+		if t.record == nil && !m.settled() {
+			return false // the replica that has the whole record may yet bring it back
+		}
+		end.Record = m.asRecord(t)
+		rec, err = m.store.End(m.life, end)
+	}
+	if err != nil {
+		return false
+	}
+	m.untrack(t)
+	if rec.EndedBy == end.Token && !u.recorded {
+		if t.record != nil {
+			rec.About, rec.Rest = t.record.About, t.record.Rest
+		}
+		neverAnswered := rec.QueryID == "" && !rec.Waited() && !rec.Partial && t.record == nil
+		m.record(&rec, u.unlogged || neverAnswered)
+	}
+	return true
+}
+
+// record audits and counts an ended query.
+func (m *Manager) record(rec *queue.Record, unlogged bool) {
+	statement := &Describe(rec).Statement
+	ending, at := Ending(&rec.Entry)
+	if unlogged {
+		m.audit.Refused(statement, ending)
+	} else {
+		m.audit.Ended(statement, ending)
+	}
+	m.metrics.countEnd(&rec.Entry, ending.Outcome, at)
+}
+
+func (m *Manager) untrack(t *tracked) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	delete(m.tracked, t.ref.Key)
+}

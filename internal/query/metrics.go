@@ -1,0 +1,78 @@
+package query
+
+import (
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/presto-gateway/gateway/internal/audit"
+	"github.com/presto-gateway/gateway/internal/queue"
+)
+
+type metrics struct {
+	ended, cancels *prometheus.CounterVec
+	duration       *prometheus.HistogramVec
+	wait           prometheus.Histogram
+}
+
+func newMetrics(reg prometheus.Registerer, m *Manager) *metrics {
+	reg.MustRegister(&loadCollector{
+		m:       m,
+		running: prometheus.NewDesc("gateway_queries_running", "Queries that hold a slot, over all replicas.", []string{"cluster"}, nil),
+		queued:  prometheus.NewDesc("gateway_queries_queued", "Queries that wait in the gateway, over all replicas.", nil, nil),
+		bytes:   prometheus.NewDesc("gateway_queued_bytes", "Bytes that waiting queries hold, over all replicas.", nil, nil),
+	})
+	factory := promauto.With(reg)
+	seconds := []float64{0.01, 0.05, 0.25, 1, 2.5, 5, 15, 30, 60, 300, 900, 3600}
+	return &metrics{
+		ended: factory.NewCounterVec(prometheus.CounterOpts{
+			Name: "gateway_queries_total", Help: "Queries that this replica ended.",
+		}, []string{"cluster", "outcome"}),
+		cancels: factory.NewCounterVec(prometheus.CounterOpts{
+			Name: "gateway_cancels_total", Help: "Queries that this replica stopped before their last page.",
+		}, []string{"cause"}),
+		duration: factory.NewHistogramVec(prometheus.HistogramOpts{
+			Name: "gateway_query_duration_seconds", Help: "Time from a submitted query's POST to its end.", Buckets: seconds,
+		}, []string{"cluster"}),
+		wait: factory.NewHistogram(prometheus.HistogramOpts{
+			Name: "gateway_queue_wait_seconds", Help: "Time that ended queries waited in the gateway; zero for those that found room.", Buckets: seconds,
+		}),
+	}
+}
+
+func (m *metrics) countEnd(e *queue.Entry, outcome audit.Outcome, at queue.Instant) {
+	m.ended.WithLabelValues(e.Cluster, string(outcome)).Inc()
+	if e.QueryID != "" {
+		m.duration.WithLabelValues(e.Cluster).Observe(at.Sub(e.Arrived).Seconds())
+	}
+	if e.QueryID != "" || e.Waited() {
+		m.wait.Observe(Waited(e, at).Seconds())
+	}
+}
+
+// loadCollector reads the store at each scrape, and reports nothing while it is down.
+type loadCollector struct {
+	m                      *Manager
+	running, queued, bytes *prometheus.Desc
+}
+
+func (c *loadCollector) Describe(out chan<- *prometheus.Desc) {
+	out <- c.running
+	out <- c.queued
+	out <- c.bytes
+}
+
+func (c *loadCollector) Collect(out chan<- prometheus.Metric) {
+	var names []string
+	for _, cluster := range c.m.router.Clusters() {
+		names = append(names, cluster.Name())
+	}
+	load, err := c.m.store.Load(c.m.life, names)
+	if err != nil {
+		return
+	}
+	for name, running := range load.Running {
+		out <- prometheus.MustNewConstMetric(c.running, prometheus.GaugeValue, float64(running), name)
+	}
+	out <- prometheus.MustNewConstMetric(c.queued, prometheus.GaugeValue, float64(load.Held))
+	out <- prometheus.MustNewConstMetric(c.bytes, prometheus.GaugeValue, float64(load.HeldBytes))
+}

@@ -1,0 +1,95 @@
+package query
+
+import (
+	"cmp"
+
+	"github.com/presto-gateway/gateway/internal/audit"
+	"github.com/presto-gateway/gateway/internal/queue"
+)
+
+// Credentials are the headers by which a client proves who it is. They are
+// kept in memory only, to cancel its query in its name.
+type Credentials struct {
+	Authorization, Cookie string
+}
+
+// tracked is what this replica knows of a query that it has served. It lets
+// polls go on without the store, and is what the store is restored from.
+// Manager.mu guards it.
+type tracked struct {
+	ref         Ref
+	reached     queue.State
+	record      *queue.Record // only on the replica that took the POST; never changed
+	next        string        // any of its URLs on the coordinator
+	credentials Credentials
+
+	lease   queue.Lease
+	sent    queue.Lease   // what the store has of lease
+	checked queue.Instant // when the store last answered about it
+	visits  int           // requests in flight
+	woken   chan struct{} // closed to wake its held polls
+
+	cancelAt queue.Instant // when its broken request counts as a disconnect
+	unsent   *unsentEnd    // its end, while the store has not taken it
+}
+
+func newTracked(q *Query) *tracked {
+	return &tracked{
+		ref: q.Ref, reached: q.record.State, record: &q.record,
+		lease: queue.Lease{Key: q.Key, Polled: q.record.Polled, Deadline: q.record.Deadline},
+	}
+}
+
+// learn takes over what a later ticket says.
+func (t *tracked) learn(r *Ref, reached queue.State, next string) {
+	if retried := r.QueryID > t.ref.QueryID; retried || t.reached.Before(reached) {
+		t.ref, t.reached, t.next = *r, reached, next
+	}
+	t.next = cmp.Or(t.next, next)
+}
+
+// asRecord is the query as this replica would put it in the store.
+func (m *Manager) asRecord(t *tracked) *queue.Record {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	rec := queue.Record{Entry: t.ref.entry()}
+	if t.record != nil {
+		rec = *t.record
+	} else {
+		rec.Partial = true
+		rec.About, _ = (&Description{Statement: audit.Statement{User: t.ref.User, Replica: m.config().Replica}}).encode()
+	}
+	rec.State, rec.Polled, rec.Deadline = t.reached, t.lease.Polled, t.lease.Deadline
+	rec.Slot = t.visits > 0 || t.lease.Polled > t.sent.Polled
+	if t.ref.QueryID != rec.QueryID {
+		rec.ID, rec.QueryID, rec.Site = cmp.Or(rec.ID, t.ref.FirstID()), t.ref.QueryID, t.ref.Site
+		rec.Next, rec.Accepted = m.keys.Seal([]byte(t.next), rec.Key), t.lease.Polled
+		if cluster := m.router.Cluster(t.ref.Site); cluster != nil {
+			rec.Cluster = cluster.Name()
+		} else {
+			rec.Cluster = t.ref.Site
+		}
+	}
+	return &rec
+}
+
+// trackedFor returns what this replica knows of a stored query, if only from its entry.
+func (m *Manager) trackedFor(e *queue.Entry) *tracked {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if t := m.tracked[e.Key]; t != nil {
+		return t
+	}
+	ref := Ref{Key: e.Key, User: e.User, Arrived: e.Arrived, Policy: m.config().Cancel.CancelPolicy, Waited: e.Waited(), Site: e.Site, QueryID: e.QueryID}
+	return &tracked{ref: ref, reached: e.State, lease: queue.Lease{Key: e.Key, Polled: e.Polled, Deadline: e.Deadline}}
+}
+
+// wake ends the wait of a query's held polls.
+func (m *Manager) wake(key string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if t := m.tracked[key]; t != nil && t.woken != nil {
+		close(t.woken)
+		t.woken = nil
+	}
+}

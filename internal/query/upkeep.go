@@ -1,0 +1,131 @@
+package query
+
+import (
+	"time"
+
+	"github.com/presto-gateway/gateway/internal/audit"
+	"github.com/presto-gateway/gateway/internal/queue"
+)
+
+const (
+	// tick is how often polls are reported to the store.
+	tick = 250 * time.Millisecond
+	// recheck is how often the store is asked about a query that is quiet here.
+	recheck = 2 * time.Second
+	// settling is how long replicas need after an outage to notice its end and
+	// report what they have served meanwhile.
+	settling = 3 * time.Second
+)
+
+func (m *Manager) unsettle()     { m.settledAt.Store(int64(m.Now().Add(settling))) }
+func (m *Manager) settled() bool { return m.Now() >= queue.Instant(m.settledAt.Load()) }
+
+// upkeep is one tick. It cancels nothing until the store has heard from all replicas.
+func (m *Manager) upkeep() {
+	m.resendEnds()
+	if m.renewLeases() != nil {
+		m.unsettle()
+	}
+	limit := 0
+	if m.settled() {
+		limit = max(0, int(m.cancels.Tokens()))
+	}
+	lapsed, err := m.store.Sweep(m.life, limit)
+	if err != nil {
+		m.unsettle()
+	}
+	for _, e := range lapsed {
+		m.stopSoon(m.trackedFor(&e), stop{cause: audit.Abandoned, silentSince: e.Polled})
+	}
+	if m.settled() {
+		m.cancelDisconnected()
+	}
+}
+
+// matching returns the tracked queries for which keep is true. keep runs under the lock.
+func (m *Manager) matching(keep func(t *tracked) bool) (found []*tracked) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, t := range m.tracked {
+		if keep(t) {
+			found = append(found, t)
+		}
+	}
+	return found
+}
+
+func (m *Manager) resendEnds() {
+	for _, t := range m.matching(func(t *tracked) bool { return t.unsent != nil }) {
+		if !m.sendEnd(t, t.unsent) {
+			return
+		}
+	}
+}
+
+// renewLeases reports recent polls in one batch, forgets the queries that have
+// ended elsewhere, and restores those that the store has lost.
+func (m *Manager) renewLeases() error {
+	now := m.Now()
+	var renewals []queue.Renewal
+	due := m.matching(func(t *tracked) bool {
+		r, ok := t.renewal(now)
+		if ok {
+			renewals = append(renewals, r)
+		}
+		return ok
+	})
+	if len(due) == 0 {
+		return nil
+	}
+	states, err := m.store.Renew(m.life, renewals)
+	if err != nil {
+		return err
+	}
+	for i, t := range due {
+		switch states[i] {
+		case queue.Ended:
+			m.untrack(t)
+		case queue.Missing:
+			if err := m.store.Restore(m.life, m.asRecord(t)); err != nil {
+				return err
+			}
+		}
+		m.mu.Lock()
+		t.sent.Polled, t.sent.Deadline = max(t.sent.Polled, renewals[i].Polled), max(t.sent.Deadline, renewals[i].Deadline)
+		t.checked = now
+		m.mu.Unlock()
+	}
+	return nil
+}
+
+// renewal returns what to tell the store about the query, if it is time to.
+func (t *tracked) renewal(now queue.Instant) (r queue.Renewal, due bool) {
+	abandonAfter := t.ref.Policy.AbandonAfter
+	if t.unsent != nil || (t.lease.Polled <= t.sent.Polled && now.Sub(t.checked) < min(recheck, abandonAfter/4)) {
+		return r, false
+	}
+	if t.visits > 0 && t.reached == queue.Running {
+		t.lease.Deadline = now.Add(abandonAfter)
+	}
+	r = queue.Renewal{Lease: t.lease, Reached: t.reached, Complete: t.record != nil}
+	if r.Deadline <= t.sent.Deadline {
+		r.Deadline = 0 // no news, and a hand-over elsewhere may have shortened it
+	}
+	return r, true
+}
+
+// cancelDisconnected stops the queries whose grace has run out.
+func (m *Manager) cancelDisconnected() {
+	now := m.Now()
+	var brokenAt []queue.Instant
+	gone := m.matching(func(t *tracked) bool {
+		if t.cancelAt == 0 || t.cancelAt > now || t.visits > 0 || t.unsent != nil {
+			return false
+		}
+		t.cancelAt, brokenAt = 0, append(brokenAt, t.lease.Polled)
+		return true
+	})
+	for i, t := range gone {
+		m.stopSoon(t, stop{cause: audit.Disconnected, silentSince: brokenAt[i]})
+	}
+}

@@ -1,0 +1,131 @@
+// Package ticket owns the signed parameter in the URLs that the gateway hands
+// out. A ticket holds all that any replica needs to serve its URL, and is good
+// for that URL alone.
+package ticket
+
+import (
+	"encoding/base64"
+	"encoding/binary"
+
+	"github.com/presto-gateway/gateway/internal/protocol"
+	"github.com/presto-gateway/gateway/internal/query"
+	"github.com/presto-gateway/gateway/internal/queue"
+	"github.com/presto-gateway/gateway/internal/secret"
+)
+
+// Param is the URL parameter that carries a ticket.
+const Param = "gw"
+
+const version = 1
+
+// Kind is what a ticket's URL is for.
+type Kind int64
+
+// The kinds. Their numbers are in tickets.
+const (
+	Poll    Kind = 1 // a page of a running query
+	First   Kind = 2 // the GET that starts a query
+	Held    Kind = 3 // a query that waits in the gateway
+	Refused Kind = 4 // the error of a query that will not run
+	Relay   Kind = 5 // a partial cancel or a spooled segment
+)
+
+// Ticket is a query's state between two requests.
+type Ticket struct {
+	Kind Kind
+	query.Ref
+	Expires    queue.Instant
+	Dialect    protocol.Engine
+	Translated bool   // its cluster runs the other engine
+	Session    string // the token of its session and transaction
+	Commits    bool   // the statement is COMMIT
+	Trouble    Trouble
+	Target     Target           // for Held
+	Refusal    protocol.Failure // for Refused
+}
+
+// Trouble is a run of failed attempts, which may span several requests.
+type Trouble struct {
+	Since       queue.Instant // the first failure; zero if the last attempt worked
+	NotBefore   queue.Instant // the next attempt
+	Cluster     string        // where the last failure was
+	OutageSince queue.Instant // since when no cluster has been there to try
+	Retries     int           // over the query's whole life
+}
+
+// Target is where a statement may run.
+type Target struct {
+	Group  string
+	Pin    string // the only cluster that will do, if any
+	Prefer string // the cluster whose turn it was in the group's rotation
+}
+
+// Untroubled returns the ticket as it is once a coordinator has answered.
+func (t *Ticket) Untroubled() Ticket {
+	next := *t
+	next.Trouble, next.Target = Trouble{Retries: t.Trouble.Retries}, Target{}
+	return next
+}
+
+// fields visits what is encoded, in order. New fields go last, so that a ticket
+// of an older gateway reads as having their zero values.
+func (t *Ticket) fields(c *codec) {
+	number(c, &t.Kind)
+	number(c, &t.Expires)
+	text(c, &t.Site)
+	text(c, &t.Key)
+	text(c, &t.QueryID)
+	text(c, &t.User)
+	number(c, &t.Arrived)
+	flag(c, &t.Waited)
+	text(c, &t.Policy.OnDisconnect)
+	number(c, &t.Policy.DisconnectGrace)
+	number(c, &t.Policy.AbandonAfter)
+	text(c, &t.Dialect)
+	flag(c, &t.Translated)
+	text(c, &t.Session)
+	flag(c, &t.Commits)
+	number(c, &t.Trouble.Since)
+	number(c, &t.Trouble.NotBefore)
+	text(c, &t.Trouble.Cluster)
+	number(c, &t.Trouble.OutageSince)
+	number(c, &t.Trouble.Retries)
+	text(c, &t.Target.Group)
+	text(c, &t.Target.Pin)
+	text(c, &t.Target.Prefer)
+	text(c, &t.Refusal.Name)
+	text(c, &t.Refusal.Message)
+}
+
+// Append appends the ticket for a URL's path and slug parameter to dst.
+func (t *Ticket) Append(dst []byte, keys *secret.Keyring, path, slug string) []byte {
+	c := codec{out: append(make([]byte, 0, 384), version)}
+	t.fields(&c)
+	signature := keys.Sign(bind(c.out, path, slug))
+	return base64.RawURLEncoding.AppendEncode(dst, append(c.out, signature[:]...))
+}
+
+// Open reads a ticket that came with path and slug. It is not ok if it was
+// changed, made for another URL, or signed with a secret that keys lacks.
+// Whether it has expired is for the caller to judge.
+func Open(encoded string, keys *secret.Keyring, path, slug string) (t *Ticket, ok bool) {
+	raw, err := base64.RawURLEncoding.Strict().AppendDecode(make([]byte, 0, 384), []byte(encoded))
+	end := len(raw) - secret.SignatureSize
+	if err != nil || end < 1 || raw[0] != version {
+		return nil, false
+	}
+	signature := [secret.SignatureSize]byte(raw[end:])
+	if !keys.Verify(bind(raw[:end], path, slug), signature[:]) {
+		return nil, false
+	}
+	t = &Ticket{}
+	t.fields(&codec{in: raw[1:end], inText: string(raw[1:end])})
+	return t, true
+}
+
+// bind appends what a signature covers besides the ticket. The lengths keep
+// bytes from being moved between the parts.
+func bind(payload []byte, path, slug string) []byte {
+	payload = append(append(payload, path...), slug...)
+	return binary.BigEndian.AppendUint64(payload, uint64(len(path))<<32|uint64(len(slug)))
+}

@@ -1,0 +1,136 @@
+package upstream
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"io"
+	"os"
+	"time"
+
+	"github.com/valyala/fasthttp"
+)
+
+// Errors that replace fasthttp's, which quote the bytes that it read.
+var (
+	ErrHeaderTooLarge = errors.New("its response headers are over limits.max_header_size")
+	errBadResponse    = errors.New("its response is cut short or is not HTTP")
+	errNoResponse     = errors.New("it closed the connection without an answer")
+)
+
+// closeDelimited is fasthttp's content length for a body that ends with its connection.
+const closeDelimited = -2
+
+// Reply is a response whose body is still to be read. Close it.
+type Reply struct {
+	Header *fasthttp.ResponseHeader // valid until Close
+
+	client   *Client
+	to       Endpoint
+	conn     *conn
+	response *fasthttp.Response
+	unhook   func() bool
+	patience time.Duration
+	drained  bool
+	reusable bool
+}
+
+// Exchange sends req, whose request URI goes out as it is, and reads the
+// response's head. The deadline holds for the body too, until Reply.Relax; the
+// end of ctx aborts any step. When a pooled connection turns out to be dead,
+// req is sent once more on a new one, so it must be safe to repeat.
+func (c *Client) Exchange(ctx context.Context, to Endpoint, req *fasthttp.Request, deadline time.Time) (*Reply, error) {
+	if idle := c.takeIdle(to); idle != nil {
+		reply, err := c.exchange(ctx, to, idle, req, deadline)
+		if !errors.Is(err, errNoResponse) || ctx.Err() != nil {
+			return reply, err
+		}
+	}
+	fresh, err := dial(ctx, to, deadline)
+	if err != nil {
+		return nil, err
+	}
+	return c.exchange(ctx, to, fresh, req, deadline)
+}
+
+func (c *Client) exchange(ctx context.Context, to Endpoint, via *conn, req *fasthttp.Request, deadline time.Time) (*Reply, error) {
+	r := &Reply{client: c, to: to, conn: via, response: fasthttp.AcquireResponse(), unhook: context.AfterFunc(ctx, via.abort)}
+	r.Header = &r.response.Header
+	r.Header.SetNoDefaultContentType(true)
+	r.response.StreamBody, r.response.SkipBody = true, req.Header.IsHead()
+
+	_ = via.SetDeadline(deadline) // a closed socket fails the write as well
+	// A coordinator may refuse a request before it has read it all, so the
+	// answer counts even if the write failed.
+	sent := req.Write(via.writer) == nil && via.writer.Flush() == nil
+	if err := r.readHead(); err != nil {
+		r.Close()
+		if time.Now().After(deadline) {
+			err = os.ErrDeadlineExceeded
+		}
+		return nil, err
+	}
+	r.drained = r.response.BodyStream() == nil || r.Header.ContentLength() == 0
+	r.reusable = r.reusable && sent && !r.Header.ConnectionClose() && (r.drained || r.Header.ContentLength() != closeDelimited)
+	return r, nil
+}
+
+// readHead reads the status and headers, through larger buffers if they need it.
+func (r *Reply) readHead() error {
+	reader := r.conn.reader
+	if _, err := reader.Peek(1); err != nil {
+		return errNoResponse
+	}
+	for {
+		err := r.response.Read(reader)
+		if err == nil {
+			r.reusable = reader == r.conn.reader
+			return nil
+		}
+		if _, small := errors.AsType[*fasthttp.ErrSmallBuffer](err); !small {
+			return errBadResponse
+		}
+		if reader.Size() >= r.client.maxHeaderSize {
+			return ErrHeaderTooLarge
+		}
+		reader = bufio.NewReaderSize(reader, min(16*reader.Size(), r.client.maxHeaderSize))
+	}
+}
+
+// HasBody reports whether there may be anything to read.
+func (r *Reply) HasBody() bool { return !r.drained }
+
+// Relax replaces the deadline by a limit on each single read.
+func (r *Reply) Relax(patience time.Duration) { r.patience = patience }
+
+// Read reads the body. One that is cut short gives an error, unless it is
+// delimited by the close of its connection.
+func (r *Reply) Read(p []byte) (int, error) {
+	if r.drained {
+		return 0, io.EOF
+	}
+	if r.patience > 0 {
+		_ = r.conn.SetReadDeadline(time.Now().Add(r.patience)) // a closed socket fails the read as well
+	}
+	n, err := r.response.BodyStream().Read(p)
+	r.drained = err == io.EOF
+	return n, err
+}
+
+// Discard closes a reply that is of no use, and keeps its connection if the body has all arrived.
+func (r *Reply) Discard() {
+	if length := r.Header.ContentLength(); length > 0 && length <= r.conn.reader.Buffered() {
+		_, _ = io.Copy(io.Discard, r)
+	}
+	r.Close()
+}
+
+// Close releases the reply, and its connection to the pool if the body was read to its end.
+func (r *Reply) Close() {
+	if r.unhook() && r.reusable && r.drained && r.conn.reader.Buffered() == 0 {
+		r.client.putIdle(r.to, r.conn)
+	} else {
+		r.conn.abort()
+	}
+	fasthttp.ReleaseResponse(r.response)
+}

@@ -1,0 +1,91 @@
+package proxy
+
+import (
+	"net/http"
+	"strconv"
+	"strings"
+
+	"github.com/valyala/fasthttp"
+
+	"github.com/presto-gateway/gateway/internal/protocol"
+	"github.com/presto-gateway/gateway/internal/ticket"
+)
+
+func setText(response *fasthttp.Response, status int, message string) {
+	response.SetStatusCode(status)
+	response.Header.SetContentType("text/plain; charset=utf-8")
+	response.Header.Set("X-Content-Type-Options", "nosniff")
+	response.SetBodyString(message + "\n")
+}
+
+// refuseHTTP answers a request that is no step of a query.
+func (c *call) refuseHTTP(status int, message string) { setText(&c.http.Response, status, message) }
+
+func (c *call) refuseRequest(cause error) {
+	c.refuseHTTP(http.StatusBadRequest, "The gateway cannot take the request: "+cause.Error()+".")
+}
+
+func (c *call) refuseRoute() {
+	c.refuseHTTP(http.StatusNotFound, "The gateway does not serve this route.")
+}
+
+// hangUp answers a request that was cut short, by its client or by a shutdown.
+func (c *call) hangUp() {
+	c.http.SetConnectionClose()
+	c.refuseHTTP(http.StatusServiceUnavailable, "The request was interrupted. Repeat it.")
+}
+
+func (c *call) redirect(target string) {
+	c.http.Response.Header.Set("Location", c.origin.url(target))
+	c.http.SetStatusCode(http.StatusSeeOther)
+}
+
+// ownPage begins a page of the gateway's own for t's query.
+func (c *call) ownPage(t *ticket.Ticket, state string) *protocol.Page {
+	id := t.QueryID
+	if id == "" {
+		id = t.Key
+	}
+	if cluster := c.router.Cluster(t.Site); cluster != nil {
+		c.http.Response.Header.Set(protocol.ClusterHeader, cluster.Name())
+	}
+	stats := protocol.Stats{State: state, Queued: state == "QUEUED", ElapsedMillis: c.queries.Now().Sub(t.Arrived).Milliseconds()}
+	if stats.Queued {
+		stats.QueuedMillis = stats.ElapsedMillis
+	}
+	return &protocol.Page{ID: id, InfoURI: c.origin.url(protocol.InfoPath + "?" + id), Stats: stats}
+}
+
+func (c *call) sendOwn(page *protocol.Page) {
+	c.http.SetContentType("application/json")
+	_ = page.Encode(c.http) // plain data, into memory
+}
+
+// sendEmpty answers with a page that has no rows and leads to target.
+func (c *call) sendEmpty(t *ticket.Ticket, target string) {
+	state := "QUEUED"
+	if !strings.HasPrefix(target, protocol.QueuedPath) {
+		state = "RUNNING"
+	}
+	page := c.ownPage(t, state)
+	page.NextURI = string(c.appendURL(nil, t, target))
+	c.sendOwn(page)
+}
+
+// sendQueued answers for a query that no coordinator has. Each URL differs from the last.
+func (c *call) sendQueued(t *ticket.Ticket) {
+	c.sendEmpty(t, protocol.QueuedPath+t.Key+"/"+strconv.FormatInt(c.queries.Now().Sub(t.Arrived).Milliseconds(), 10))
+}
+
+// sendRefusal answers a POST with a page that leads to f, because some clients
+// never look at the first page.
+func (c *call) sendRefusal(t *ticket.Ticket, f *protocol.Failure) {
+	c.sendQueued(&ticket.Ticket{Kind: ticket.Refused, Ref: t.Ref, Dialect: t.Dialect, Refusal: *f})
+}
+
+// fail answers a poll with the last page of a failed query.
+func (c *call) fail(t *ticket.Ticket, f *protocol.Failure) {
+	page := c.ownPage(t, "FAILED")
+	page.Fail(f)
+	c.sendOwn(page)
+}

@@ -1,0 +1,130 @@
+package proxy
+
+import (
+	"context"
+	"errors"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/valyala/fasthttp"
+
+	"github.com/presto-gateway/gateway/internal/config"
+	"github.com/presto-gateway/gateway/internal/protocol"
+	"github.com/presto-gateway/gateway/internal/query"
+	"github.com/presto-gateway/gateway/internal/queue"
+	"github.com/presto-gateway/gateway/internal/ticket"
+)
+
+var errClientGone = errors.New("the client closed its connection")
+
+// call is one request, from its arrival to the last byte of its answer, which
+// for a streamed body is after the handler has returned.
+type call struct {
+	*Server
+	http *fasthttp.RequestCtx
+	cfg  *config.Config
+
+	// ctx ends when the client goes or the server stops; only the first is a disconnect.
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+	watch  watch
+	visit  *query.Visit
+
+	method, path string
+	params       params
+	origin       origin
+	dialect      protocol.Engine
+	translated   bool // the cluster speaks the other dialect
+
+	began     time.Time
+	waited    time.Duration // for coordinators, slots and back-off
+	failures  int           // upstream, in this request
+	streaming bool
+}
+
+func (s *Server) newCall(requests context.Context, request *fasthttp.RequestCtx) *call {
+	c := &call{Server: s, http: request, cfg: s.config(), began: request.Time()}
+	c.ctx, c.cancel = context.WithCancelCause(requests)
+	c.method, c.path = string(request.Method()), string(request.URI().PathOriginal())
+	c.params = parseParams(string(request.URI().QueryString()))
+	c.origin = c.findOrigin()
+	c.watch.start(request.Conn(), func() { c.cancel(errClientGone) })
+	return c
+}
+
+// handled is called as the handler returns.
+func (c *call) handled() {
+	c.metrics.addedLatency.Observe((time.Since(c.began) - c.waited).Seconds())
+	if !c.streaming {
+		c.finish()
+	}
+}
+
+// finish is called once nothing more will be read from a coordinator or written to the client.
+func (c *call) finish() {
+	c.watch.stop()
+	if c.visit != nil {
+		c.visit.Leave(errors.Is(context.Cause(c.ctx), errClientGone))
+	}
+	c.cancel(nil)
+}
+
+// beginVisit counts the request as a sign of life from the query's client.
+func (c *call) beginVisit(t *ticket.Ticket) *query.Visit {
+	reached, next := queue.Running, c.target()
+	switch t.Kind {
+	case ticket.Held:
+		reached, next = queue.Parked, ""
+	case ticket.First:
+		reached = queue.Submitted
+	}
+	visit := c.queries.Visit(&t.Ref, reached, next, c.credentials())
+	c.visit = &visit
+	return c.visit
+}
+
+func (c *call) header(name string) string { return string(c.http.Request.Header.Peek(name)) }
+
+func (c *call) credentials() query.Credentials {
+	return query.Credentials{Authorization: c.header("Authorization"), Cookie: c.header("Cookie")}
+}
+
+func (c *call) expired(t *ticket.Ticket) bool { return c.queries.Now() > t.Expires }
+
+// target is the request's path and parameters as a coordinator gets them.
+func (c *call) target() string { return withQuery(c.path, c.params.forwarded) }
+
+func withQuery(path, query string) string {
+	if query == "" {
+		return path
+	}
+	return path + "?" + query
+}
+
+// params is a URL's query string.
+type params struct {
+	forwarded    string // all but the ticket and what would steer the coordinator's URLs
+	ticket, slug string
+}
+
+func parseParams(raw string) params {
+	var p params
+	kept := make([]string, 0, 4)
+	for pair := range strings.SplitSeq(raw, "&") {
+		name, value, _ := strings.Cut(pair, "=")
+		name, _ = url.QueryUnescape(name)
+		switch name {
+		case ticket.Param:
+			p.ticket = value
+			continue
+		case "retryUrl", "retryExpirationInSeconds":
+			continue
+		case "slug":
+			p.slug += value // so that a second one voids the ticket
+		}
+		kept = append(kept, pair)
+	}
+	p.forwarded = strings.Join(kept, "&")
+	return p
+}

@@ -1,0 +1,84 @@
+package proxy
+
+import (
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/presto-gateway/gateway/internal/protocol"
+	"github.com/presto-gateway/gateway/internal/query"
+	"github.com/presto-gateway/gateway/internal/ticket"
+	"github.com/presto-gateway/gateway/rewrite"
+)
+
+// relayLifetime is how long Trino keeps a spooled segment by default.
+const relayLifetime = 12 * time.Hour
+
+var errForeignURL = errors.New("its page has a URL that is not one of this query's")
+
+// appendURL appends the gateway's URL for a coordinator's path and query, with t as its ticket.
+func (c *call) appendURL(dst []byte, t *ticket.Ticket, target string) []byte {
+	signed := *t
+	lifetime := t.TicketLifetime()
+	switch t.Kind {
+	case ticket.First:
+		lifetime = c.queries.StartWithin(&t.Ref)
+	case ticket.Relay:
+		lifetime = relayLifetime
+	}
+	signed.Expires = c.queries.Now().Add(lifetime)
+
+	path, params, hasParams := strings.Cut(target, "?")
+	separator := "?"
+	if hasParams {
+		separator = "&"
+	}
+	for _, part := range [...]string{c.origin.scheme, "://", c.origin.host, target, separator, ticket.Param, "="} {
+		dst = append(dst, part...)
+	}
+	return signed.Append(dst, c.keys, path, parseParams(params).slug)
+}
+
+// links points one page's URLs at the gateway.
+type links struct {
+	*call
+	next ticket.Ticket // for the nextUri; an empty QueryID is filled in from it
+	// target is the nextUri's path and query on the coordinator, once seen.
+	target string
+}
+
+func (l *links) AppendLink(dst []byte, link rewrite.Link, url []byte) ([]byte, error) {
+	target := targetOf(string(url))
+	path, params, _ := strings.Cut(target, "?")
+	shape, id := protocol.ShapeOf(path)
+	switch {
+	case link == rewrite.Info:
+		if path != protocol.InfoPath || !protocol.IsQueryID(params) {
+			params = protocol.FindQueryID(target)
+		}
+		return append(dst, l.origin.url(protocol.InfoPath+"?"+params)...), nil
+	case link == rewrite.Next && (shape == protocol.Queued || shape == protocol.Executing || shape == protocol.Retry):
+		if l.next.QueryID == "" {
+			l.next.QueryID = id
+		}
+		if id == l.next.QueryID {
+			l.target = target
+			return l.appendURL(dst, &l.next, target), nil
+		}
+	case link == rewrite.PartialCancel && shape == protocol.PartialCancel,
+		(link == rewrite.Segment || link == rewrite.Ack) && shape == protocol.Segment:
+		relay := ticket.Ticket{Kind: ticket.Relay, Ref: query.Ref{Site: l.next.Site}, Dialect: l.next.Dialect, Translated: l.next.Translated}
+		return l.appendURL(dst, &relay, target), nil
+	case link == rewrite.Segment:
+		return append(dst, url...), nil // in object storage
+	}
+	return nil, errForeignURL
+}
+
+// targetOf returns a URL's path and query.
+func targetOf(url string) string {
+	if _, rest, absolute := strings.Cut(url, "://"); absolute && !strings.HasPrefix(url, "/") {
+		return rest[strings.IndexByte(rest+"/", '/'):]
+	}
+	return url
+}

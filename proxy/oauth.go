@@ -1,0 +1,84 @@
+package proxy
+
+import (
+	"io"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strings"
+
+	"github.com/valyala/fasthttp"
+
+	"github.com/presto-gateway/gateway/routing"
+)
+
+// Trino's OAuth2 handshake lives in one coordinator's memory, and its steps
+// come from a client and a browser that share no cookie. So each step names the
+// cluster: the token URLs in their path, and the callback in its state.
+const (
+	oauthPath      = "/oauth2/"
+	oauthCallback  = "/oauth2/callback"
+	oauthAt        = "/oauth2/at/" // then the cluster's name, then "/token/…"
+	stateSeparator = "~"           // after the cluster's name
+	maxTokenReply  = 1 << 20
+)
+
+var oauthTokenURL = regexp.MustCompile(`https?://[^/"\s]+/oauth2/token/`)
+
+// ownOAuthURLs points the token URLs in a challenge or a token reply at the gateway.
+func (c *call) ownOAuthURLs(text string, cluster *routing.Cluster) string {
+	return oauthTokenURL.ReplaceAllLiteralString(text, c.origin.url(oauthAt+cluster.Name()+"/token/"))
+}
+
+// markState adds the cluster to the state of a redirect to an identity
+// provider, which echoes it to the callback. Other locations stay as they are.
+func (c *call) markState(to *url.URL, location string, cluster *routing.Cluster) string {
+	params := to.Query()
+	if params.Get("redirect_uri") != c.origin.url(oauthCallback) || !params.Has("state") {
+		return location
+	}
+	params.Set("state", cluster.Name()+stateSeparator+params.Get("state"))
+	to.RawQuery = strings.ReplaceAll(params.Encode(), "+", "%20")
+	return to.String()
+}
+
+// authorize serves a step of the handshake.
+func (c *call) authorize() {
+	var name, target string
+	if step, ok := strings.CutPrefix(c.path, oauthAt); ok {
+		if name, step, _ = strings.Cut(step, "/"); strings.HasPrefix(step, "token/") {
+			target = withQuery(oauthPath+step, c.params.forwarded)
+		}
+	} else if params, _ := url.ParseQuery(c.params.forwarded); c.path == oauthCallback {
+		var state string
+		name, state, _ = strings.Cut(params.Get("state"), stateSeparator)
+		params.Set("state", state)
+		target = withQuery(oauthCallback, params.Encode())
+	}
+	if target == "" {
+		c.refuseRoute()
+		return
+	}
+	cluster := c.clusterOr404(name)
+	if cluster == nil {
+		return
+	}
+
+	reply := c.forward(cluster, target, func(req *fasthttp.Request) {
+		req.Header.Del("Accept-Encoding")
+		if !cluster.Config().ForwardHeaders {
+			req.Header.SetHost(c.origin.host) // the coordinator builds the callback's URL from it
+		}
+	})
+	if reply == nil {
+		return
+	}
+	defer reply.Close()
+	body, err := io.ReadAll(io.LimitReader(reply, maxTokenReply))
+	if err != nil || len(body) == maxTokenReply {
+		c.refuseHTTP(http.StatusBadGateway, "The answer of cluster "+cluster.Name()+" broke off or is too large.")
+		return
+	}
+	c.copyHeaders(reply.Header, cluster)
+	c.http.SetBodyString(c.ownOAuthURLs(string(body), cluster))
+}

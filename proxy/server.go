@@ -1,0 +1,157 @@
+// Package proxy owns the client port: it speaks the statement protocol to
+// clients, exchanges pages with coordinators, absorbs their failures, and
+// notices when a client has gone.
+package proxy
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"runtime/debug"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/valyala/fasthttp"
+
+	"github.com/presto-gateway/gateway/internal/config"
+	"github.com/presto-gateway/gateway/internal/query"
+	"github.com/presto-gateway/gateway/internal/secret"
+	"github.com/presto-gateway/gateway/internal/upstream"
+	"github.com/presto-gateway/gateway/routing"
+	"github.com/presto-gateway/gateway/sessions"
+)
+
+// lingerTime is how long a refused request may go on arriving. Closing sooner
+// would reset the connection, and the client would never read the refusal.
+const lingerTime = 2 * time.Second
+
+// Options are a Server's collaborators.
+type Options struct {
+	Config   func() *config.Config // the current one
+	Router   *routing.Router
+	Sessions *sessions.Manager
+	Queries  *query.Manager
+	Keys     *secret.Keyring
+	Logger   *slog.Logger
+	Metrics  prometheus.Registerer
+}
+
+// Server is the client port.
+type Server struct {
+	config   func() *config.Config
+	router   *routing.Router
+	sessions *sessions.Manager
+	queries  *query.Manager
+	keys     *secret.Keyring
+	logger   *slog.Logger
+	metrics  *metrics
+
+	coordinators *upstream.Client
+	callers      *knownCallers
+	encoders     *encoders
+	advice       *advice
+}
+
+// New returns a Server.
+func New(o Options) *Server {
+	return &Server{
+		config: o.Config, router: o.Router, sessions: o.Sessions, queries: o.Queries, keys: o.Keys, logger: o.Logger,
+		metrics:      newMetrics(o.Metrics),
+		coordinators: upstream.NewClient(int(o.Config().Limits.MaxHeaderSize)),
+		callers:      newKnownCallers(),
+		encoders:     newEncoders(),
+		advice:       newAdvice(o.Logger),
+	}
+}
+
+// Serve answers clients until ctx ends. It then finishes the requests in
+// flight, for up to shutdown.timeout, and cancels no query.
+func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
+	requests, abort := context.WithCancel(context.WithoutCancel(ctx))
+	var pool sync.WaitGroup
+	pool.Go(func() { s.coordinators.Run(requests) })
+	defer pool.Wait()
+	defer abort()
+
+	server := s.httpServer(requests)
+	served := make(chan error, 1)
+	go func() { served <- server.Serve(listener) }()
+	select {
+	case err := <-served:
+		return err
+	case <-ctx.Done():
+	}
+
+	grace, cancel := context.WithTimeout(requests, s.config().Shutdown.Timeout)
+	defer cancel()
+	if err := server.ShutdownWithContext(grace); errors.Is(err, context.DeadlineExceeded) {
+		s.logger.Warn("shutdown.timeout has passed; dropping the requests still in flight")
+	}
+	_ = listener.Close() // Shutdown misses it if Serve has yet to start
+	<-served
+	return nil
+}
+
+func (s *Server) httpServer(requests context.Context) *fasthttp.Server {
+	limits := s.config().Limits
+	return &fasthttp.Server{
+		Handler:      func(request *fasthttp.RequestCtx) { s.handle(requests, request) },
+		ErrorHandler: s.refuseUnreadable,
+		Logger:       slog.NewLogLogger(s.logger.Handler(), slog.LevelDebug),
+
+		// The read buffer is the header limit, so it is held only while a request arrives.
+		ReadBufferSize:     int(limits.MaxHeaderSize),
+		ReduceMemoryUsage:  true,
+		MaxRequestBodySize: int(limits.MaxSQLSize),
+		ReadTimeout:        limits.ReadTimeout,
+		WriteTimeout:       limits.WriteTimeout,
+		IdleTimeout:        limits.IdleTimeout,
+
+		CloseOnShutdown:              true,
+		DisablePreParseMultipartForm: true,
+		NoDefaultServerHeader:        true,
+		NoDefaultContentType:         true,
+		SecureErrorLogMessage:        true,
+	}
+}
+
+func (s *Server) handle(requests context.Context, request *fasthttp.RequestCtx) {
+	c := s.newCall(requests, request)
+	defer func() {
+		if problem := recover(); problem != nil {
+			s.logger.Error("panic in a request", "panic", problem, "stack", string(debug.Stack()))
+			request.Response.Reset()
+			c.refuseHTTP(http.StatusInternalServerError, "The gateway failed on this request; its log says why.")
+		}
+		c.handled()
+	}()
+	c.route()
+}
+
+// refuseUnreadable answers a request that never reached the handler.
+func (s *Server) refuseUnreadable(request *fasthttp.RequestCtx, err error) {
+	limits := s.config().Limits
+	status, message := http.StatusBadRequest, "The request is not valid HTTP/1.1."
+	if _, ok := errors.AsType[*fasthttp.ErrSmallBuffer](err); ok {
+		status, message = http.StatusRequestHeaderFieldsTooLarge, fmt.Sprintf("The request's headers are over %d bytes (limits.max_header_size).", limits.MaxHeaderSize)
+	} else if errors.Is(err, fasthttp.ErrBodyTooLarge) {
+		status, message = http.StatusRequestEntityTooLarge, fmt.Sprintf("The SQL is over %d bytes (limits.max_sql_size).", limits.MaxSQLSize)
+	} else if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() {
+		status, message = http.StatusRequestTimeout, fmt.Sprintf("The request did not arrive whole within %v (limits.read_timeout).", limits.ReadTimeout)
+	}
+	setText(&request.Response, status, message)
+	request.SetConnectionClose()
+
+	// fasthttp's own write of the response then fails, unnoticed.
+	if conn, ok := request.Conn().(interface{ CloseWrite() error }); ok {
+		_ = request.Conn().SetDeadline(time.Now().Add(lingerTime))
+		_, _ = request.Response.WriteTo(request.Conn())
+		_ = conn.CloseWrite()
+		_, _ = io.Copy(io.Discard, request.Conn())
+	}
+}

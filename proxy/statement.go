@@ -1,0 +1,146 @@
+package proxy
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"maps"
+	"net/http"
+	"slices"
+
+	"github.com/presto-gateway/gateway/internal/audit"
+	"github.com/presto-gateway/gateway/internal/protocol"
+	"github.com/presto-gateway/gateway/internal/query"
+	"github.com/presto-gateway/gateway/internal/queue"
+	"github.com/presto-gateway/gateway/internal/sqlscan"
+	"github.com/presto-gateway/gateway/internal/ticket"
+	"github.com/presto-gateway/gateway/routing"
+	"github.com/presto-gateway/gateway/sessions"
+)
+
+// statement is a POST that has been read and routed.
+type statement struct {
+	*query.Query
+	request *request
+	ticket  *ticket.Ticket // all but its kind and its cluster
+	session *sessions.Turn
+	digest  credentialDigest
+	refusal *protocol.Failure
+}
+
+// readStatement applies the session and the rules to a POST. An error means
+// that it is no statement at all.
+func (c *call) readStatement() (*statement, error) {
+	req := &request{Target: c.target(), Header: collect(c.clientHeaders), SQL: string(c.http.Request.Body())}
+	if len(bytes.TrimSpace(c.http.Request.Body())) == 0 {
+		return nil, errors.New("its SQL statement is empty")
+	}
+	who, err := c.readCaller(req.Header)
+	if err != nil {
+		return nil, err
+	}
+
+	turn, refusal := c.sessions.Begin(c.ctx, sessions.Request{
+		Dialect: c.dialect, User: who.login(), Principal: who.principal, Secure: c.origin.scheme == "https", Header: req.Header,
+	})
+	if refusal != nil {
+		turn = &sessions.Turn{}
+	} else if turn.SetCookie != "" {
+		c.http.Response.Header.Add("Set-Cookie", turn.SetCookie)
+	}
+	// The session may have switched the user.
+	who.user = cmp.Or(req.Header.Get(c.dialect.Header("User")), who.user)
+	who.originalUser = req.Header.Get(protocol.Trino.Header("Original-User"))
+
+	decision := c.router.Route(routing.Request{
+		Dialect: c.dialect, User: who.user, Principal: who.principal, ClientIP: c.origin.client.String(),
+		SQL: req.SQL, Header: c.withStoredProperties(req.Header, turn),
+	})
+	req.addProperties(decision.Properties)
+	req.addProperties(turn.Properties) // later, so they win
+
+	s := &statement{request: req, session: turn, digest: c.digestOf(req.Header, who, decision.Group)}
+	s.Query = c.queries.New(c.describe(s, who, &decision), priorityOf(&decision.Scan, turn), decision.Cancel)
+	s.ticket = &ticket.Ticket{
+		Ref: s.Ref, Dialect: c.dialect, Target: ticket.Target{Group: decision.Group},
+		Session: string(turn.Token), Commits: decision.Scan.Statement == "COMMIT",
+	}
+	if s.refusal = cmp.Or(refusal, decision.Refusal); s.refusal == nil {
+		s.refusal = c.pin(s, &decision.Scan)
+	}
+	return s, nil
+}
+
+// withStoredProperties returns the headers as rules should see them.
+func (c *call) withStoredProperties(h http.Header, turn *sessions.Turn) http.Header {
+	if len(turn.Properties) == 0 {
+		return h
+	}
+	stored := turn.Properties[c.dialect]
+	if stored == nil {
+		stored = turn.Properties[protocol.Trino] // set through translation
+	}
+	name, merged := c.dialect.Header("Session"), maps.Clone(h)
+	merged[name] = slices.Concat(h[name], stored)
+	return merged
+}
+
+func (c *call) describe(s *statement, who caller, d *routing.Decision) *query.Description {
+	sql, prepared := s.request.SQL, d.Scan.Prepared
+	if c.cfg.Audit.MaskLiterals {
+		sql, prepared = sqlscan.Mask(sql), sqlscan.Mask(prepared)
+	}
+	return &query.Description{
+		Statement: audit.Statement{
+			User: who.user, OriginalUser: who.originalUser, Principal: who.principal, ClientIP: c.origin.client.String(),
+			Source: d.Source, Tags: d.Tags, Catalog: d.Catalog, Schema: d.Schema,
+			Statement: d.Scan.Statement, Tables: d.Scan.Tables, TablesTruncated: d.Scan.Truncated, SQL: sql, PreparedSQL: prepared,
+			Rule: d.Rule, Group: d.Group, Replica: c.cfg.Replica,
+		},
+		Dialect: c.dialect, Why: d.Why, Credential: s.digest[:],
+	}
+}
+
+// priorityOf lets through what frees resources, and hurries what holds them.
+func priorityOf(scan *sqlscan.Result, turn *sessions.Turn) queue.Priority {
+	switch {
+	case scan.Statement == "COMMIT" || scan.Statement == "ROLLBACK" || scan.KillTarget != "":
+		return queue.Bypass
+	case turn.InTransaction:
+		return queue.Front
+	}
+	return queue.Normal
+}
+
+// pin ties a statement to the cluster of its transaction, or of the query that it kills.
+func (c *call) pin(s *statement, scan *sqlscan.Result) *protocol.Failure {
+	switch {
+	case s.session.Cluster != "":
+		s.ticket.Target.Pin = s.session.Cluster
+	case s.session.InTransaction && scan.Statement != "ROLLBACK" && len(c.router.Clusters()) > 1:
+		// On a guess some of its statements would fail, and its COMMIT might still succeed.
+		_ = c.sessions.Finish(c.ctx, s.session.Token, "", protocol.UnknownTransaction) // or the next statement tries again
+		return protocol.Failf(protocol.UnknownTransaction, "The gateway does not know which cluster has this transaction: it has ended, or was idle for too long. Start a new one.")
+	case scan.KillTarget != "":
+		return c.pinToVictim(s, scan.KillTarget)
+	}
+	return nil
+}
+
+func (c *call) pinToVictim(s *statement, id string) *protocol.Failure {
+	victim, err := c.queries.Find(id)
+	owner := c.router.Cluster(victim.Site)
+	switch {
+	case err != nil && len(c.router.Clusters()) > 1:
+		return protocol.Failf(protocol.GenericInternalError, "The gateway cannot look up which cluster runs that query, because its store is down. Try again later.")
+	case victim.State != queue.Missing && victim.State.Before(queue.Running):
+		return protocol.Failf(protocol.GenericUserError, "Query %s has not started on a cluster. Its owner can cancel it with DELETE %s%s, and an operator can kill it.", id, protocol.QueryPath, id)
+	case owner == nil:
+		return nil // not one of ours, which the coordinator will say
+	case owner.Engine() != c.dialect && (c.dialect != protocol.Presto || !c.cfg.Routing.Groups[owner.Config().Group].Translate):
+		return protocol.Failf(protocol.GenericUserError, "Query %s runs on %s. Kill it with a client of that engine.", id, owner.Engine().Title())
+	}
+	s.ticket.Target.Pin = victim.Site
+	s.request.SQL = sqlscan.ReplaceKillTarget(s.request.SQL, id, victim.QueryID)
+	return nil
+}
