@@ -1,0 +1,31 @@
+// Package dashboard owns the operators' page: static files that talk to the admin API.
+package dashboard
+
+import (
+	"embed"
+	"net/http"
+)
+
+//go:embed index.html assets
+var files embed.FS
+
+// policy allows only the page's own files and API. Requiring trusted types makes the browser
+// refuse every assignment of a string as markup.
+const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
+
+// Handler serves GET / and GET /assets/NAME. They hold no data, so they need no token.
+func Handler() http.Handler {
+	mux := http.NewServeMux()
+	static := http.FileServerFS(files)
+	mux.Handle("GET /{$}", static)
+	mux.Handle("GET /assets/{name}", static)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		header := w.Header()
+		header.Set("Content-Security-Policy", policy)
+		header.Set("X-Content-Type-Options", "nosniff")
+		header.Set("Referrer-Policy", "no-referrer")
+		header.Set("Cache-Control", "no-cache") // an upgrade must not mix old and new modules
+		mux.ServeHTTP(w, r)
+	})
+}
