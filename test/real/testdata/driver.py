@@ -1,0 +1,73 @@
+"""Runs statements on one connection of an unmodified Python client, for python_test.go.
+
+The argument is the connection's options as JSON. Each input line is a JSON object:
+{"sql": ...} runs a statement in the background, and {"cancel": true} cancels it.
+Each gets one line of JSON in answer.
+"""
+
+import json
+import sys
+import threading
+from urllib.parse import urlsplit
+
+options = json.loads(sys.argv[1])
+url = urlsplit(options["url"])
+user = options["user"]
+password = options.get("password")
+verify = options.get("ca_file", True)
+headers = options.get("headers", {})
+common = {key: options[key] for key in ("catalog", "schema", "source") if key in options}
+common.update(host=url.hostname, port=url.port)
+output = threading.Lock()
+
+
+def connect_presto():
+    import prestodb
+
+    auth = password and prestodb.auth.BasicAuthentication(user, password)
+    connection = prestodb.dbapi.connect(user=user, http_scheme=url.scheme, http_headers=headers, auth=auth, **common)
+    connection._http_session.verify = verify  # The client has no option for this.
+    return connection
+
+
+def connect_trino():
+    import trino
+
+    auth = password and trino.auth.BasicAuthentication(user, password)
+    return trino.dbapi.connect(user=user, http_scheme=url.scheme, http_headers=headers, auth=auth, verify=verify, **common)
+
+
+def connect_pyhive():
+    from pyhive import presto
+
+    extra = {"verify": verify, "headers": headers} if headers else {"verify": verify}
+    return presto.connect(username=user, password=password, protocol=url.scheme, requests_kwargs=extra, **common)
+
+
+def run(cursor, sql):
+    cursor.execute(sql)
+    rows = [json.dumps(row, default=repr, ensure_ascii=False) for row in cursor.fetchall()]
+    return {"columns": [f"{column[0]} {column[1]}" for column in cursor.description or []], "rows": rows}
+
+
+def answer(kind, action, *args):
+    try:
+        result = action(*args) or {}
+    except Exception as error:
+        result = {"error": f"{type(error).__name__}: {error}"}
+    with output:
+        print(json.dumps({"kind": kind, **result}), flush=True)
+
+
+connection = {
+    "presto-python-client": connect_presto,
+    "trino-python-client": connect_trino,
+    "pyhive": connect_pyhive,
+}[options["client"]]()
+for line in sys.stdin:
+    command = json.loads(line)
+    if "sql" in command:
+        cursor = connection.cursor()
+        threading.Thread(target=answer, args=("result", run, cursor, command["sql"]), daemon=True).start()
+    else:
+        answer("cancel", cursor.cancel)
