@@ -1,0 +1,35 @@
+# The demo's gateway. It reloads this file when it changes.
+data_dir: ${DEMO_DATA}
+log: {level: warn}
+
+clusters:
+  - name: adhoc-trino
+    url: ${DEMO_TRINO}
+    max_running: 8
+  - name: batch-presto
+    url: ${DEMO_PRESTO}
+    group: batch
+    max_running: 4
+
+routing:
+  rules:
+    - name: no-drops
+      when: statement == "DROP" && user != "admin"
+      deny: Ask the data team to drop tables.
+    - name: scheduled-jobs
+      when: source == "airflow"
+      group: batch
+      session_properties: {query_max_run_time: 4h}
+    - name: presto-clients
+      when: dialect == "presto"
+      group: batch
+    - name: dashboards
+      when: '"dashboard" in tags'
+      session_properties: {query_max_run_time: 1m}
+
+queues:
+  default: {max_running: 2}
+  users:
+    etl: {max_running: 3, weight: 3}
+    dashboards: {max_running: 4, weight: 2}
+    notebooks: {max_running: 1}
