@@ -218,10 +218,9 @@ func (m *Memory) size() int {
 // releaseQuiet stops counting the queries that this replica no longer hears
 // of: another may have seen them end. A poll makes them count again.
 func (m *Memory) releaseQuiet() {
-	now, done := m.step()
-	defer done()
+	defer m.step()()
 	for _, rec := range m.records {
-		if rec.Slot && !rec.State.Before(Submitted) && now.Sub(rec.Polled) > rec.Patience {
+		if rec.Slot && !rec.State.Before(Submitted) && m.now.Sub(rec.Polled) > rec.Patience {
 			m.withdraw(&rec.Entry)
 		}
 	}

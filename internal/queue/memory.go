@@ -46,11 +46,11 @@ func NewMemory(clock func() time.Time, maxHistory int) *Memory {
 }
 
 // step locks the store until the returned function is called.
-func (m *Memory) step() (now Instant, done func()) {
+func (m *Memory) step() (done func()) {
 	m.mu.Lock()
-	now = At(m.clock())
-	return now, func() {
-		m.dispatch(now)
+	m.now = At(m.clock())
+	return func() {
+		m.dispatch()
 		m.mu.Unlock()
 	}
 }
@@ -110,14 +110,13 @@ func (m *Memory) discharge(rec *Record) {
 
 // Admit implements Store.
 func (m *Memory) Admit(_ context.Context, rec *Record, d *Demand) (Entry, error) {
-	now, done := m.step()
-	defer done()
+	defer m.step()()
 	known := m.entry(rec.Key)
 	if known.State != Missing && (known.State != Admitted || known.Waited() || known.Cause != "") {
 		return known, nil
 	}
 	m.learn(rec.User, d)
-	m.dispatch(now)
+	m.dispatch()
 	stored := m.records[rec.Key]
 	if stored == nil {
 		stored = m.add(rec)
@@ -130,8 +129,7 @@ func (m *Memory) Admit(_ context.Context, rec *Record, d *Demand) (Entry, error)
 
 // Hold implements Store.
 func (m *Memory) Hold(_ context.Context, rec *Record, d *Demand, b Bounds) (Bound, error) {
-	_, done := m.step()
-	defer done()
+	defer m.step()()
 	switch known := m.entry(rec.Key); {
 	case known.Waited() || !known.State.Before(Submitted):
 		return "", nil
@@ -153,8 +151,7 @@ func (m *Memory) Hold(_ context.Context, rec *Record, d *Demand, b Bounds) (Boun
 
 // Claim implements Store.
 func (m *Memory) Claim(_ context.Context, l Lease, d *Demand, handOverBy Instant) (Record, error) {
-	now, done := m.step()
-	defer done()
+	defer m.step()()
 	rec := m.records[l.Key]
 	if rec == nil || rec.Size == 0 || rec.Cause != "" {
 		return Record{Entry: m.entry(l.Key)}, nil
@@ -164,7 +161,7 @@ func (m *Memory) Claim(_ context.Context, l Lease, d *Demand, handOverBy Instant
 		m.enqueue(&rec.Entry, d)
 	}
 	m.learn(rec.User, d)
-	m.dispatch(now)
+	m.dispatch()
 	if rec.State == Granted || rec.State == Admitted || rec.Priority == Bypass {
 		if m.seat(&rec.Entry, d) {
 			m.grants.schedule(rec.Key, handOverBy)
@@ -177,8 +174,7 @@ func (m *Memory) Claim(_ context.Context, l Lease, d *Demand, handOverBy Instant
 
 // Submit implements Store.
 func (m *Memory) Submit(_ context.Context, s Submit) (Entry, error) {
-	_, done := m.step()
-	defer done()
+	defer m.step()()
 	rec := m.records[s.Key]
 	if rec == nil || rec.Cause != "" || rec.Cluster != s.Cluster || rec.QueryID != s.Replaces || rec.State == Granted {
 		return m.entry(s.Key), nil
@@ -197,8 +193,7 @@ func (m *Memory) Submit(_ context.Context, s Submit) (Entry, error) {
 
 // Start implements Store.
 func (m *Memory) Start(_ context.Context, l Lease, queryID string) (Entry, error) {
-	_, done := m.step()
-	defer done()
+	defer m.step()()
 	if rec := m.records[l.Key]; rec != nil && rec.State == Submitted && rec.QueryID == queryID && rec.Cause == "" {
 		rec.State = Running
 		m.renew(&rec.Entry, l)
@@ -209,25 +204,23 @@ func (m *Memory) Start(_ context.Context, l Lease, queryID string) (Entry, error
 
 // Doom implements Store.
 func (m *Memory) Doom(_ context.Context, d Doom) (Entry, error) {
-	now, done := m.step()
-	defer done()
+	defer m.step()()
 	rec := m.records[d.Key]
 	if rec == nil || rec.Cause != "" || (d.Before != Missing && !rec.State.Before(d.Before)) || (d.SilentSince != 0 && rec.Polled > d.SilentSince) {
 		return m.entry(d.Key), nil
 	}
 	rec.Cause = d.Cause
-	m.setDeadline(&rec.Entry, now.Add(reaperLease))
+	m.setDeadline(&rec.Entry, m.now.Add(reaperLease))
 	return rec.Entry, nil
 }
 
 // End implements Store.
 func (m *Memory) End(_ context.Context, e End) (Record, error) {
-	now, done := m.step()
-	defer done()
-	return m.end(now, e), nil
+	defer m.step()()
+	return m.end(e), nil
 }
 
-func (m *Memory) end(now Instant, e End) Record {
+func (m *Memory) end(e End) Record {
 	rec := m.records[e.Key]
 	if rec == nil {
 		if e.Record == nil || m.tombstones[e.Key] != nil {
@@ -241,7 +234,7 @@ func (m *Memory) end(now Instant, e End) Record {
 	rec.State, rec.EndedBy, rec.Report = Ended, e.Token, e.Report
 	tombstone := rec.Entry
 	m.tombstones[rec.Key] = &tombstone
-	m.expiries.schedule(rec.Key, now.Add(rec.Keep))
+	m.expiries.schedule(rec.Key, m.now.Add(rec.Keep))
 	if rec.QueryID != "" {
 		m.keys[rec.QueryID] = rec.Key
 	}
@@ -269,14 +262,13 @@ func (m *Memory) unbury(e *Entry) {
 
 // Renew implements Store.
 func (m *Memory) Renew(_ context.Context, renewals []Renewal) ([]State, error) {
-	now, done := m.step()
-	defer done()
+	defer m.step()()
 	states := make([]State, len(renewals))
 	for i, r := range renewals {
 		known := m.entry(r.Key)
 		switch rec := m.records[r.Key]; {
 		case known.State == Ended:
-			m.expiries.schedule(r.Key, now.Add(known.Keep))
+			m.expiries.schedule(r.Key, m.now.Add(known.Keep))
 		case rec == nil || known.State.Before(r.Reached) || (known.Partial && r.Complete):
 			continue
 		case known.Cause == "":
@@ -292,10 +284,9 @@ func (m *Memory) Renew(_ context.Context, renewals []Renewal) ([]State, error) {
 
 // Restore implements Store.
 func (m *Memory) Restore(_ context.Context, from *Record) error {
-	now, done := m.step()
-	defer done()
+	defer m.step()()
 	if from.State == Ended {
-		m.end(now, End{Key: from.Key, Token: from.EndedBy, Report: from.Report, Record: from})
+		m.end(End{Key: from.Key, Token: from.EndedBy, Report: from.Report, Record: from})
 		return nil
 	}
 	if m.tombstones[from.Key] != nil {
@@ -329,20 +320,19 @@ func (m *Memory) Restore(_ context.Context, from *Record) error {
 
 // Sweep implements Store.
 func (m *Memory) Sweep(_ context.Context, limit int) (lapsed []Entry, _ error) {
-	now, done := m.step()
-	defer done()
-	for key, ok := m.grants.takeDue(now); ok; key, ok = m.grants.takeDue(now) {
+	defer m.step()()
+	for key, ok := m.grants.takeDue(m.now); ok; key, ok = m.grants.takeDue(m.now) {
 		m.park(&m.records[key].Entry)
 	}
-	for key, ok := m.expiries.takeDue(now); ok; key, ok = m.expiries.takeDue(now) {
+	for key, ok := m.expiries.takeDue(m.now); ok; key, ok = m.expiries.takeDue(m.now) {
 		m.unbury(m.tombstones[key])
 	}
 	for len(lapsed) < limit {
-		key, ok := m.leases.takeDue(now)
+		key, ok := m.leases.takeDue(m.now)
 		if !ok {
 			break
 		}
-		m.leases.schedule(key, now.Add(reaperLease))
+		m.leases.schedule(key, m.now.Add(reaperLease))
 		lapsed = append(lapsed, m.records[key].Entry)
 	}
 	return lapsed, nil
@@ -350,12 +340,11 @@ func (m *Memory) Sweep(_ context.Context, limit int) (lapsed []Entry, _ error) {
 
 // Sync implements Store.
 func (m *Memory) Sync(_ context.Context, replica string, drains Drains) (Fleet, error) {
-	now, done := m.step()
-	defer done()
+	defer m.step()()
 	for expired := true; expired; {
-		_, expired = m.replicas.takeDue(now)
+		_, expired = m.replicas.takeDue(m.now)
 	}
-	m.replicas.schedule(replica, now.Add(presence))
+	m.replicas.schedule(replica, m.now.Add(presence))
 	m.drains.Merge(drains)
 	return Fleet{Replicas: len(m.replicas.byName), Drains: maps.Clone(m.drains)}, nil
 }

@@ -12,6 +12,7 @@ type scheduler struct {
 	waiters   map[string]*waiter // by user, while they have a query in line
 	grants    ordered            // keys, by when a reserved slot is taken back
 	drains    Drains
+	now       Instant // of the step under way
 	wake      func(key string)
 }
 
@@ -25,6 +26,9 @@ type lane struct {
 type waiter struct {
 	maxRunning, weight int
 	lines              map[string]*ordered // keys by lane, Front first, then by arrival
+	// served is when a query of theirs last gave up its slot. Their wait counts
+	// from then, or an old backlog would win every tie.
+	served Instant
 }
 
 // tally counts by name, and forgets a name at zero.
@@ -63,7 +67,7 @@ func (s *scheduler) rank(user string) {
 		if head, ok := line.first(); !ok {
 			delete(w.lines, name)
 		} else if hasRoom(running, w.maxRunning) {
-			ready.put(ranked{score: float64(running) / float64(w.weight), tie: head.tie, name: user})
+			ready.put(ranked{score: float64(running) / float64(w.weight), tie: max(head.tie, w.served), name: user})
 		}
 	}
 	if len(w.lines) == 0 {
@@ -99,6 +103,9 @@ func (s *scheduler) withdraw(e *Entry) {
 		e.Slot = false
 		s.byUser.add(e.User, -1)
 		s.byCluster.add(e.Cluster, -1)
+		if w := s.waiters[e.User]; w != nil && e.QueryID != "" {
+			w.served = s.now
+		}
 	}
 	s.grants.remove(e.Key)
 	s.rank(e.User)
@@ -165,14 +172,14 @@ func (s *scheduler) seat(e *Entry, d *Demand) bool {
 }
 
 // dispatch grants slots until no waiting query could use one.
-func (s *scheduler) dispatch(now Instant) {
+func (s *scheduler) dispatch() {
 	for len(s.waiters) > 0 {
 		e, cluster := s.nextInLine()
 		if e == nil {
 			return
 		}
 		s.park(e)
-		if until := e.Polled.Add(e.Patience); until > now {
+		if until := e.Polled.Add(e.Patience); until > s.now {
 			e.State, e.Cluster = Granted, cluster
 			s.occupy(e)
 			s.grants.schedule(e.Key, until)

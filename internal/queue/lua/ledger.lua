@@ -6,9 +6,10 @@
 --   user:U           set   keys that hold a slot of user U
 --   cluster:C        set   keys that hold a slot on cluster C
 --   line:L U         zset  U's waiting keys in lane L, in their order
---   ready:L          zset  "ARRIVAL U" of users under their limit, by share
+--   ready:L          zset  "WAITING_SINCE U" of users under their limit, by share
 --   ranks:U          hash  lane -> U's member of ready:L, or ""
 --   limits           hash  user -> "MAX_RUNNING WEIGHT", while they wait
+--   served           hash  user -> when they last gave up a slot, while they wait
 --   lanes            hash  lane -> its Demand
 --   held             hash  queries, bytes, pool:P -> waiting places in use
 --   drains           hash  cluster -> its latest drain or resume

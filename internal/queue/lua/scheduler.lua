@@ -18,6 +18,7 @@ local function rank(user)
   if not limits then return end
   local max_running, weight = string.match(limits, '(%d+) (%d+)')
   local running, ranks_key = running_for(user), base .. 'ranks:' .. user
+  local served = tonumber(call('HGET', base .. 'served', user) or 0)
   local ranks = call('HGETALL', ranks_key)
   for i = 1, #ranks, 2 do
     local lane = ranks[i]
@@ -26,12 +27,15 @@ local function rank(user)
     if not head then
       call('HDEL', ranks_key, lane)
     elseif has_room(running, tonumber(max_running)) then
-      local member = string.format('%016.0f ', order % FRONT) .. user
+      local member = string.format('%016.0f ', math.max(order % FRONT, served)) .. user
       call('ZADD', base .. 'ready:' .. lane, running / tonumber(weight), member)
       call('HSET', ranks_key, lane, member)
     end
   end
-  if call('EXISTS', ranks_key) == 0 then call('HDEL', base .. 'limits', user) end
+  if call('EXISTS', ranks_key) == 0 then
+    call('HDEL', base .. 'limits', user)
+    call('HDEL', base .. 'served', user)
+  end
 end
 
 local function limits_of(demand) return whole(demand.max_running) .. ' ' .. whole(demand.weight) end
@@ -55,6 +59,7 @@ local function withdraw(e)
     e.slot = nil
     call('SREM', base .. 'user:' .. e.user, e.key)
     call('SREM', base .. 'cluster:' .. e.cluster, e.key)
+    if e.query_id and call('HEXISTS', base .. 'limits', e.user) == 1 then call('HSET', base .. 'served', e.user, args.now) end
   end
   if e.size then call('ZREM', base .. 'grants', e.key) end
   rank(e.user)
@@ -123,15 +128,15 @@ local function seat(e)
 end
 
 local function next_in_line(lanes)
-  local open, user, share, arrival = {}, nil, nil, nil
+  local open, user, share, longest = {}, nil, nil, nil
   for i = 1, #lanes, 2 do
     local member, score = first(base .. 'ready:' .. lanes[i])
     local cluster = member and pick(cjson.decode(lanes[i + 1]))
     if cluster then
       open[lanes[i]] = cluster
-      local arrived = tonumber(string.sub(member, 1, 16))
-      if not user or score < share or (score == share and arrived < arrival) then
-        user, share, arrival = string.sub(member, 18), score, arrived
+      local since = tonumber(string.sub(member, 1, 16))
+      if not user or score < share or (score == share and since < longest) then
+        user, share, longest = string.sub(member, 18), score, since
       end
     end
   end

@@ -1,0 +1,80 @@
+package queue
+
+import (
+	"log/slog"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func openJournal(t *testing.T, path string) opener {
+	return func(clock func() time.Time) Store {
+		journal, err := OpenJournal(NewMemory(clock, 3), path, slog.New(slog.DiscardHandler))
+		require.NoError(t, err)
+		t.Cleanup(func() { assert.NoError(t, journal.Close()) })
+		return journal
+	}
+}
+
+func TestAJournalKeepsTheContract(t *testing.T) {
+	testContract(t, func(clock func() time.Time) Store {
+		return openJournal(t, filepath.Join(t.TempDir(), "journal"))(clock)
+	})
+}
+
+func TestAJournalOutlivesCrashesAndTornLines(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "journal")
+	r := newRig(t, openJournal(t, path))
+	r.limitCluster(1)
+	ended := r.run("ann")
+	r.end(ended)
+	running := r.run("ann")
+	_, err := r.Store.(*Journal).file.WriteString("\n{\"v\":1,\"key\":\"torn")
+	require.NoError(t, err)
+	held := r.hold("bob")
+
+	for range 2 { // the second reads what the first compacted
+		r.wait(lease - time.Second)
+		r.Store = openJournal(t, path)(r.clock)
+		assert.Equal(t, []State{Ended, Running, Parked}, r.states("id_"+ended, "id_"+running, held))
+		assert.Empty(t, r.sweep(), "leases start afresh")
+	}
+	assert.Equal(t, Waiting, r.claim(held).State, "the running query still counts")
+	assert.Equal(t, "about "+running, string(r.end(running).About))
+	assert.Equal(t, "request "+held, string(r.claim(held).Request))
+}
+
+func TestAJournalShrinksOnceItHasGrown(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "journal")
+	r := newRig(t, openJournal(t, path))
+	open := r.run("ann")
+	for range 20 {
+		r.end(r.run("ann"))
+	}
+	r.wait(time.Hour)
+	r.sweep()
+	journal := r.Store.(*Journal)
+	grown := journal.written
+	journal.target = grown
+	r.run("ann")
+
+	info, err := os.Stat(path)
+	require.NoError(t, err)
+	assert.Less(t, int(info.Size()), grown/4)
+	r.Store = openJournal(t, path)(r.clock)
+	assert.Equal(t, Running, r.find(open).State)
+}
+
+func TestAJournalFromANewerGatewayIsLeftAlone(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "journal")
+	require.NoError(t, os.WriteFile(path, []byte(`{"v":2}`), 0o600))
+	_, err := OpenJournal(NewMemory(time.Now, 3), path, slog.New(slog.DiscardHandler))
+	require.ErrorIs(t, err, ErrNewerFormat)
+	kept, err := os.ReadFile(path)
+	require.NoError(t, err)
+	assert.JSONEq(t, `{"v":2}`, string(kept))
+}

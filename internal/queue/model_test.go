@@ -1,0 +1,298 @@
+package queue
+
+import (
+	"cmp"
+	"flag"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+
+	"github.com/presto-gateway/gateway/internal/testkit/lab"
+)
+
+func seed(t *testing.T) {
+	if flag.Lookup("rapid.seed").Value.String() == "0" {
+		require.NoError(t, flag.Set("rapid.seed", "20261201"))
+	}
+}
+
+func TestMemoryFollowsTheModel(t *testing.T) {
+	seed(t)
+	rapid.Check(t, func(t *rapid.T) { playModel(t, openMemory) })
+}
+
+// Redis plays each step beside Memory, and must agree with it on every entry.
+func TestRedisFollowsTheModel(t *testing.T) {
+	seed(t)
+	server := lab.StartRedis(t)
+	conn, keys := connect(t, server), server.Client()
+	rapid.Check(t, func(rt *rapid.T) {
+		require.NoError(rt, keys.FlushAll(t.Context()).Err())
+		playModel(rt, openMemory, openRedis(conn))
+		for _, key := range keys.Keys(t.Context(), "*").Val() {
+			bounded := strings.HasSuffix(key, ":lanes") || strings.HasSuffix(key, ":history")
+			require.True(rt, bounded || keys.TTL(t.Context(), key).Val() > 0, "%s is left for ever", key)
+		}
+	})
+}
+
+// world is replicas and clients that may stop between any two steps, which is
+// all that a crash is to the store.
+type world struct {
+	rigs    []*rig
+	keys    []string
+	entries map[string]Entry
+	posts   []post
+	runs    map[string]string  // the coordinator's id that each query started under
+	ends    map[string]int     // how often each end was won
+	served  map[string]Instant // when each waiting user last gave up a slot
+	count   int
+}
+
+// post is a coordinator's acceptance, which the store may or may not have heard of.
+type post struct{ key, cluster, queryID string }
+
+func playModel(t *rapid.T, stores ...opener) {
+	w := &world{runs: map[string]string{}, ends: map[string]int{}, served: map[string]Instant{}}
+	a := Candidate{Name: "a", Weight: 1, MaxRunning: rapid.IntRange(1, 3).Draw(t, "a")}
+	b := Candidate{Name: "b", Weight: 2, MaxRunning: rapid.IntRange(1, 2).Draw(t, "b")}
+	c := Candidate{Name: "c", Weight: 1, MaxRunning: 1}
+	for _, open := range stores {
+		r := newRig(t, open)
+		r.lanes = map[string][]Candidate{"main": {a, b}, "pin": {b}, "other": {c}}
+		r.limits, r.weights = map[string]int{"ann": 1, "bob": 2}, map[string]int{"etl": 3}
+		w.rigs = append(w.rigs, r)
+	}
+	for range 4 {
+		t.Repeat(map[string]func(*rapid.T){
+			"arrive": w.arrive, "arrive again": w.arrive, "poll": w.poll, "poll again": w.poll,
+			"record": w.record, "start": w.start, "finish": w.finish, "cancel": w.cancel, "wait": w.wait,
+		})
+	}
+
+	w.step(t, func(r *rig) any { r.wait(time.Hour); return nil })
+	for len(w.entries) > 0 {
+		w.reap(t)
+	}
+	for _, key := range w.keys {
+		require.Equal(t, 1, w.ends[key], key)
+	}
+	for _, r := range w.rigs {
+		require.Equal(t, Load{Running: map[string]int{"a": 0, "b": 0, "c": 0}}, r.load())
+	}
+}
+
+// step does the same on each store, and checks the rules against what it changed.
+func (w *world) step(t *rapid.T, do func(r *rig) any) (result any) {
+	before := w.entries
+	for i, r := range w.rigs {
+		r.wait(time.Millisecond)
+		got, entries := do(r), map[string]Entry{}
+		for _, rec := range must[[]Record](r)(r.Live(r.ctx)) {
+			entries[rec.Key] = rec.Entry
+		}
+		if i > 0 {
+			require.Equal(t, result, got)
+			require.Equal(t, w.entries, entries)
+		}
+		result, w.entries = got, entries
+	}
+	w.noteServed(before)
+	w.checkLimits(t)
+	w.checkOrder(t, before)
+	return result
+}
+
+func (w *world) arrive(t *rapid.T) {
+	user := rapid.SampledFrom([]string{"ann", "bob", "cy", "etl"}).Draw(t, "user")
+	lane := rapid.SampledFrom([]string{"main", "main", "pin", "other"}).Draw(t, "lane")
+	priority := rapid.SampledFrom([]Priority{Normal, Normal, Normal, Front}).Draw(t, "priority")
+	key := w.step(t, func(r *rig) any { return r.arrive(user, in(lane), with(priority)) }).(string)
+	e := w.step(t, func(r *rig) any { return r.admit(key) }).(Entry)
+	if e.Cluster != "" {
+		w.post(t, e)
+	} else if w.step(t, func(r *rig) any { return r.tryHold(key) }) != Bound("") {
+		return
+	}
+	w.keys = append(w.keys, key)
+}
+
+// post has a coordinator accept a query. Mostly the replica lives to record that.
+func (w *world) post(t *rapid.T, e Entry) {
+	w.count++
+	p := post{e.Key, e.Cluster, fmt.Sprint("id", w.count)}
+	w.posts = append(w.posts, p)
+	if rapid.IntRange(0, 3).Draw(t, "fate") > 0 {
+		w.step(t, func(r *rig) any { return r.submit(p.key, p.cluster, p.queryID) })
+	}
+}
+
+// live draws a query that has not ended, from those that want allows.
+func (w *world) live(t *rapid.T, want func(Entry) bool) string {
+	keys := slices.DeleteFunc(slices.Sorted(maps.Keys(w.entries)), func(key string) bool { return !want(w.entries[key]) })
+	if len(keys) == 0 {
+		t.Skip("no such query")
+	}
+	return rapid.SampledFrom(keys).Draw(t, "query")
+}
+
+func (w *world) poll(t *rapid.T) {
+	key := w.live(t, func(e Entry) bool { return e.Waited() || e.State == Running })
+	if w.entries[key].State == Running {
+		w.step(t, func(r *rig) any { return r.renew(Renewal{Lease: r.lease(key), Reached: Running}) })
+	} else if rec := w.step(t, func(r *rig) any { return r.claim(key) }).(Record); rec.Request != nil {
+		w.post(t, rec.Entry)
+	}
+}
+
+func (w *world) anyPost(t *rapid.T) post {
+	if len(w.posts) == 0 {
+		t.Skip("nothing was posted")
+	}
+	return rapid.SampledFrom(w.posts[max(0, len(w.posts)-6):]).Draw(t, "post")
+}
+
+// record is a late or repeated Submit.
+func (w *world) record(t *rapid.T) {
+	p := w.anyPost(t)
+	w.step(t, func(r *rig) any { return r.submit(p.key, p.cluster, p.queryID) })
+}
+
+// start is the first GET of any acceptance, even one that lost.
+func (w *world) start(t *rapid.T) {
+	p := w.anyPost(t)
+	if e := w.step(t, func(r *rig) any { return r.start(p.key, p.queryID) }).(Entry); e.State == Running && e.QueryID == p.queryID {
+		require.Equal(t, cmp.Or(w.runs[p.key], p.queryID), p.queryID, "%s ran twice", p.key)
+		require.Zero(t, w.ends[p.key], "%s ran after its end", p.key)
+		w.runs[p.key] = p.queryID
+	}
+}
+
+func (w *world) finish(t *rapid.T) {
+	key := w.live(t, func(e Entry) bool { return e.QueryID != "" })
+	w.end(t, key)
+	w.end(t, key) // the last page, replayed
+}
+
+func (w *world) cancel(t *rapid.T) {
+	key := w.live(t, func(Entry) bool { return true })
+	w.step(t, func(r *rig) any { return r.doom(Doom{Key: key, Cause: "canceled"}) })
+	if rapid.Bool().Draw(t, "survives") {
+		w.end(t, key)
+	}
+}
+
+func (w *world) end(t *rapid.T, key string) {
+	w.count++
+	token := fmt.Sprint("token", w.count)
+	if w.step(t, func(r *rig) any {
+		return must[Record](r)(r.End(r.ctx, End{Key: key, Token: token, Report: "report"})).EndedBy
+	}) == token {
+		w.ends[key]++
+	}
+}
+
+func (w *world) wait(t *rapid.T) {
+	d := rapid.SampledFrom([]time.Duration{time.Second, time.Second, time.Second, 4 * time.Second, 11 * time.Second, 70 * time.Second}).Draw(t, "time")
+	w.step(t, func(r *rig) any { r.wait(d); return nil })
+	w.reap(t)
+}
+
+func (w *world) reap(t *rapid.T) {
+	for _, e := range w.step(t, func(r *rig) any { return append([]Entry{}, r.sweep()...) }).([]Entry) {
+		w.end(t, e.Key)
+	}
+}
+
+// slots counts who holds one, leaving out the query except.
+func (w *world) slots(except string) (byUser, byCluster map[string]int) {
+	byUser, byCluster = map[string]int{}, map[string]int{}
+	for key, e := range w.entries {
+		if e.Slot && key != except {
+			byUser[e.User]++
+			byCluster[e.Cluster]++
+		}
+	}
+	return byUser, byCluster
+}
+
+func (w *world) checkLimits(t *rapid.T) {
+	r := w.rigs[0]
+	byUser, byCluster := w.slots("")
+	for user, limit := range r.limits {
+		require.LessOrEqual(t, byUser[user], limit, user)
+	}
+	for _, c := range slices.Concat(r.lanes["main"], r.lanes["other"]) {
+		require.LessOrEqual(t, byCluster[c.Name], c.MaxRunning, c.Name)
+	}
+	for key, e := range w.entries {
+		require.Equal(t, e.State != Waiting && e.State != Parked, e.Slot, "%s is %s", key, e.State)
+		if e.State == Waiting && hasRoom(byUser[e.User], r.limits[e.User]) {
+			for _, c := range r.lanes[e.Lane] {
+				require.Equal(t, c.MaxRunning, byCluster[c.Name], "%s waits though %s has room", key, c.Name)
+			}
+		}
+	}
+}
+
+func (w *world) noteServed(before map[string]Entry) {
+	waiting := map[string]bool{}
+	for key, e := range before {
+		if e.Slot && e.QueryID != "" && !w.entries[key].Slot {
+			w.served[e.User] = w.rigs[0].after(0)
+		}
+		waiting[e.User] = waiting[e.User] || e.State == Waiting
+	}
+	maps.DeleteFunc(w.served, func(user string, _ Instant) bool { return !waiting[user] })
+}
+
+// checkOrder compares each query that just got a slot with those left waiting for the same one.
+func (w *world) checkOrder(t *rapid.T, before map[string]Entry) {
+	r := w.rigs[0]
+	var chosen []Entry
+	for key, e := range w.entries {
+		if e.Slot && !before[key].Slot {
+			chosen = append(chosen, e)
+		}
+	}
+	first := func(a, b Entry) int {
+		return cmp.Or(cmp.Compare(b.Priority, a.Priority), cmp.Compare(a.Arrived, b.Arrived))
+	}
+	heads := map[[2]string]Entry{}
+	for _, e := range w.entries {
+		if head, ok := heads[[2]string{e.User, e.Lane}]; e.State == Waiting && (!ok || first(e, head) < 0) {
+			heads[[2]string{e.User, e.Lane}] = e
+		}
+	}
+	for _, winner := range chosen {
+		byUser, _ := w.slots(winner.Key)
+		share := func(user string) float64 { return float64(byUser[user]) / float64(max(1, r.weights[user])) }
+		for _, rival := range heads {
+			switch {
+			case rival.User == winner.User && rival.Lane == r.records[winner.Key].Lane:
+				require.Negative(t, first(winner, rival), "%s overtook %s", winner.Key, rival.Key)
+			case len(chosen) > 1 || rival.User == winner.User || rival.Lane != winner.Lane || !hasRoom(byUser[rival.User], r.limits[rival.User]):
+			case share(rival.User) != share(winner.User):
+				require.Less(t, share(winner.User), share(rival.User), "%s went before %s", winner.Key, rival.Key)
+			default:
+				require.Less(t, w.waitingSince(winner.User, before), max(rival.Arrived, w.served[rival.User]), "%s went before %s", winner.Key, rival.Key)
+			}
+		}
+	}
+}
+
+func (w *world) waitingSince(user string, entries map[string]Entry) Instant {
+	since := w.rigs[0].after(0)
+	for _, e := range entries {
+		if e.User == user && e.State == Waiting {
+			since = min(since, e.Arrived)
+		}
+	}
+	return max(since, w.served[user])
+}
