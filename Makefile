@@ -1,13 +1,26 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 
+DIST ?= dist
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+SHA256 = $(if $(shell command -v sha256sum),sha256sum,shasum -a 256)
+
 LINT_VERSION := 2.12.2
 LINT_HOME := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/sql-engines/golangci-lint-$(LINT_VERSION)
 LINT := $(LINT_HOME)/bin/golangci-lint
 
-.PHONY: build run test lint demo
+.PHONY: build dist run test lint demo
 
 build:
 	go build -trimpath -ldflags '-X main.version=$(VERSION)' -o bin/gateway ./cmd/gateway
+
+dist:
+	mkdir -p '$(DIST)' && rm -f '$(DIST)'/gateway-* '$(DIST)/SHA256SUMS'
+	for platform in $(PLATFORMS); do \
+		os=$${platform%/*} arch=$${platform#*/}; \
+		CGO_ENABLED=0 GOOS=$$os GOARCH=$$arch go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)' \
+			-o '$(DIST)'/gateway-$$os-$$arch ./cmd/gateway || exit 1; \
+	done
+	cd '$(DIST)' && $(SHA256) gateway-* > SHA256SUMS
 
 run: build
 	bin/gateway $(ARGS)
