@@ -1,13 +1,18 @@
-// Package admin owns the operators' port.
+// Package admin owns the operators' port: the API, who may use it, the probes
+// and the metrics page. openapi.yaml describes every route.
 package admin
 
 import (
+	_ "embed"
 	"log/slog"
 	"net/http"
+	"net/http/pprof"
+	"strings"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/presto-gateway/gateway/internal/admin/dashboard"
 	"github.com/presto-gateway/gateway/internal/audit"
 	"github.com/presto-gateway/gateway/internal/config"
 	"github.com/presto-gateway/gateway/internal/fleet"
@@ -16,6 +21,9 @@ import (
 	"github.com/presto-gateway/gateway/routing"
 	"github.com/presto-gateway/gateway/sessions"
 )
+
+//go:embed openapi.yaml
+var openAPI string
 
 // Options are the handler's collaborators.
 type Options struct {
@@ -33,13 +41,77 @@ type Options struct {
 	Metrics   prometheus.Gatherer
 }
 
+type api struct {
+	Options
+	live, history *listing
+}
+
+// route is one method and path, and the least access that may use it.
+type route struct {
+	method, path string
+	needs        access
+	handler      http.Handler
+}
+
+func (a *api) routes() []route {
+	const get, post, del = http.MethodGet, http.MethodPost, http.MethodDelete
+	page, alive := dashboard.Handler(), func() bool { return true }
+	return []route{
+		{get, "/{$}", anyone, page},
+		{get, "/assets/{name}", anyone, page},
+		{get, "/livez", anyone, probe(alive)},
+		{get, "/readyz", anyone, probe(a.Ready)},
+		{get, "/metrics", anyone, promhttp.HandlerFor(a.Metrics, promhttp.HandlerOpts{})},
+		{get, "/openapi.yaml", anyone, http.HandlerFunc(serveOpenAPI)},
+
+		{get, "/api/v1/status", reader, endpoint(a.showStatus)},
+		{get, "/api/v1/clusters", reader, endpoint(a.listClusters)},
+		{post, "/api/v1/clusters/{name}/drain", operator, a.changeCluster(drain)},
+		{post, "/api/v1/clusters/{name}/resume", operator, a.changeCluster(resume)},
+		{get, "/api/v1/queries", reader, endpoint(a.listQueries)},
+		{get, "/api/v1/queries/{id}", reader, endpoint(a.showQuery)},
+		{del, "/api/v1/queries/{id}", operator, endpoint(a.killQuery)},
+		{get, "/api/v1/queues", reader, endpoint(a.listQueues)},
+		{get, "/api/v1/sessions/{user}/{name}", reader, endpoint(a.showSession)},
+		{del, "/api/v1/sessions/{user}/{name}", operator, endpoint(a.forgetSession)},
+		{post, "/api/v1/route", reader, endpoint(a.explainRoute)},
+		{get, "/debug/pprof/{profile...}", operator, http.HandlerFunc(serveProfile)},
+
+		// The routes of trino-gateway.
+		{get, "/trino-gateway/livez", anyone, probe(alive)},
+		{get, "/trino-gateway/readyz", anyone, probe(a.Ready)},
+		{get, "/gateway/backend/all", reader, a.listBackends(false)},
+		{get, "/gateway/backend/active", reader, a.listBackends(true)},
+		{get, "/entity/GATEWAY_BACKEND", reader, a.listBackends(false)},
+		{post, "/gateway/backend/deactivate/{name}", operator, a.changeBackend(drain)},
+		{post, "/gateway/backend/activate/{name}", operator, a.changeBackend(resume)},
+		{post, "/gateway/backend/modify/{action}", reader, endpoint(refuseBackendEdit)},
+		{post, "/entity", reader, endpoint(refuseBackendEdit)},
+	}
+}
+
 // NewHandler returns the admin port's routes.
 func NewHandler(o Options) http.Handler {
-	mux := http.NewServeMux()
-	mux.HandleFunc("GET /livez", probe(func() bool { return true }))
-	mux.HandleFunc("GET /readyz", probe(o.Ready))
-	mux.Handle("GET /metrics", promhttp.HandlerFor(o.Metrics, promhttp.HandlerOpts{}))
+	a := &api{Options: o, live: &listing{read: o.Store.Live}, history: &listing{read: o.Store.History}}
+	mux, methods := http.NewServeMux(), map[string][]string{}
+	for _, r := range a.routes() {
+		mux.Handle(r.method+" "+r.path, a.guard(r.needs, r.handler))
+		methods[r.path] = append(methods[r.path], r.method)
+	}
+	for path, allowed := range methods {
+		mux.Handle(path, refuseMethod(strings.Join(allowed, ", ")))
+	}
+	mux.Handle("/", endpoint(func(http.ResponseWriter, *http.Request) *problem {
+		return notFound("The admin port has no such route; /openapi.yaml lists them. SQL clients connect to %s.", a.clientURL())
+	}))
 	return mux
+}
+
+func refuseMethod(allowed string) endpoint {
+	return func(w http.ResponseWriter, _ *http.Request) *problem {
+		w.Header().Set("Allow", allowed)
+		return problemf(http.StatusMethodNotAllowed, "method_not_allowed", "This route takes %s.", allowed)
+	}
 }
 
 func probe(ok func() bool) http.HandlerFunc {
@@ -48,6 +120,24 @@ func probe(ok func() bool) http.HandlerFunc {
 			http.Error(w, "starting or shutting down", http.StatusServiceUnavailable)
 			return
 		}
-		_, _ = w.Write([]byte("ok\n"))
+		_, _ = w.Write([]byte("ok"))
+	}
+}
+
+func serveOpenAPI(w http.ResponseWriter, _ *http.Request) {
+	w.Header().Set("Content-Type", "application/yaml")
+	_, _ = w.Write([]byte(openAPI))
+}
+
+func serveProfile(w http.ResponseWriter, r *http.Request) {
+	switch r.PathValue("profile") {
+	case "cmdline":
+		pprof.Cmdline(w, r)
+	case "profile":
+		pprof.Profile(w, r)
+	case "trace":
+		pprof.Trace(w, r)
+	default:
+		pprof.Index(w, r)
 	}
 }

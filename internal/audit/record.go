@@ -61,4 +61,6 @@ type Change struct {
 	Target   string `json:"target"`
 	ClientIP string `json:"client_ip"`
 	Replica  string `json:"replica"`
+	// Unconfirmed says that the store failed, so the change may or may not have been made.
+	Unconfirmed bool `json:"unconfirmed,omitempty"`
 }

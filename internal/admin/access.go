@@ -1,0 +1,85 @@
+package admin
+
+import (
+	"crypto/sha256"
+	"crypto/subtle"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strings"
+)
+
+// access is what a request may do. Each level includes those before it.
+type access int
+
+const (
+	anyone access = iota
+	reader
+	operator
+)
+
+// guard lets through the requests that have the access that next needs.
+func (a *api) guard(needs access, next http.Handler) endpoint {
+	origins := http.NewCrossOriginProtection()
+	return func(w http.ResponseWriter, r *http.Request) *problem {
+		// A page can point its own name at 127.0.0.1 and then counts as same-origin,
+		// but it cannot change the Host that it sends.
+		if a.Config().Admin.Token == "" && !isLoopback(r.Host) {
+			return problemf(http.StatusForbidden, "foreign_host", "Without admin.token, this port answers only to localhost and loopback addresses.")
+		}
+		// Check lets every GET pass, but no other site has a reason to send one either.
+		if needs != anyone && origins.Check(&http.Request{Method: http.MethodPost, Host: r.Host, Header: r.Header}) != nil {
+			return problemf(http.StatusForbidden, "cross_site", "The admin API takes no requests from other sites' pages.")
+		}
+		switch has := a.accessOf(r); {
+		case has >= needs:
+			next.ServeHTTP(w, r)
+			return nil
+		case has == reader:
+			return problemf(http.StatusForbidden, "read_only", "This token is read-only. Use admin.token.")
+		}
+		w.Header().Set("WWW-Authenticate", challenge(r.URL.Path))
+		return problemf(http.StatusUnauthorized, "unauthorized", "The token is missing or wrong. Send admin.token or admin.read_token as Authorization: Bearer TOKEN.")
+	}
+}
+
+// challenge asks for Basic only outside the API, where it would make the
+// dashboard's browser open a login box.
+func challenge(path string) string {
+	if strings.HasPrefix(path, "/api/") {
+		return `Bearer realm="gateway"`
+	}
+	return `Basic realm="gateway"`
+}
+
+func (a *api) accessOf(r *http.Request) access {
+	tokens, given := a.Config().Admin, tokenOf(r)
+	switch {
+	case tokens.Token == "" || sameToken(given, tokens.Token):
+		return operator
+	case tokens.ReadToken != "" && sameToken(given, tokens.ReadToken):
+		return reader
+	}
+	return anyone
+}
+
+// tokenOf returns the bearer token or the Basic password.
+func tokenOf(r *http.Request) string {
+	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+		return token
+	}
+	_, password, _ := r.BasicAuth()
+	return password
+}
+
+// sameToken compares digests, so that its time does not tell the length either.
+func sameToken(given, token string) bool {
+	a, b := sha256.Sum256([]byte(given)), sha256.Sum256([]byte(token))
+	return subtle.ConstantTimeCompare(a[:], b[:]) == 1
+}
+
+func isLoopback(hostPort string) bool {
+	host := (&url.URL{Host: hostPort}).Hostname()
+	addr, _ := netip.ParseAddr(host)
+	return addr.IsLoopback() || strings.EqualFold(host, "localhost")
+}

@@ -1,0 +1,63 @@
+package admin
+
+import (
+	"encoding/json"
+	"fmt"
+	"net"
+	"net/http"
+
+	"github.com/presto-gateway/gateway/internal/audit"
+)
+
+// endpoint is a handler that either answers or returns why it does not.
+type endpoint func(w http.ResponseWriter, r *http.Request) *problem
+
+func (e endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if p := e(w, r); p != nil {
+		answer(w, p.status, p)
+	}
+}
+
+// problem is an error answer: a cause for programs and a sentence for people.
+type problem struct {
+	status  int
+	Cause   string `json:"cause"`
+	Message string `json:"error"`
+}
+
+func problemf(status int, cause, format string, args ...any) *problem {
+	return &problem{status: status, Cause: cause, Message: fmt.Sprintf(format, args...)}
+}
+
+func badRequest(format string, args ...any) *problem {
+	return problemf(http.StatusBadRequest, "bad_request", format, args...)
+}
+
+func notFound(format string, args ...any) *problem {
+	return problemf(http.StatusNotFound, "not_found", format, args...)
+}
+
+func storeDown(err error) *problem {
+	return problemf(http.StatusServiceUnavailable, "store_unavailable", "The gateway cannot read its store: %v.", err)
+}
+
+func answer(w http.ResponseWriter, status int, body any) {
+	header := w.Header()
+	header.Set("Content-Type", "application/json")
+	header.Set("Cache-Control", "no-store")
+	header.Set("X-Content-Type-Options", "nosniff")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(body) // plain data, so only a client that has left fails it
+}
+
+// audited records a change that the store answered with err. A failure is
+// recorded too, because it may be only the reply that was lost.
+func (a *api) audited(r *http.Request, action, target string, err error) *problem {
+	ip, _, _ := net.SplitHostPort(r.RemoteAddr)
+	a.Audit.Admin(audit.Change{Action: action, Target: target, ClientIP: ip, Replica: a.Config().Replica, Unconfirmed: err != nil})
+	a.Logger.Info("an operator asked for a change", "action", action, "target", target, "client_ip", ip, "confirmed", err == nil)
+	if err != nil {
+		return problemf(http.StatusServiceUnavailable, "store_unavailable", "The store did not confirm the change: %v. It is safe to repeat.", err)
+	}
+	return nil
+}

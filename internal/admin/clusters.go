@@ -1,0 +1,113 @@
+package admin
+
+import (
+	"context"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/presto-gateway/gateway/internal/protocol"
+	"github.com/presto-gateway/gateway/routing"
+)
+
+// The changes to a cluster, as the audit log names them.
+const (
+	drain  = "drain"
+	resume = "resume"
+)
+
+type clusterView struct {
+	Name         string          `json:"name"`
+	Group        string          `json:"group"`
+	URL          string          `json:"url"`
+	Engine       protocol.Engine `json:"engine"`
+	Version      string          `json:"version"`
+	State        string          `json:"state"`
+	Healthy      bool            `json:"healthy"`
+	Reason       string          `json:"reason,omitempty"`
+	Since        time.Time       `json:"since"`
+	DrainedBy    string          `json:"drained_by,omitempty"`
+	Weight       int             `json:"weight"`
+	MaxRunning   int             `json:"max_running"`
+	Running      *int            `json:"running,omitempty"`
+	Transactions *int            `json:"transactions,omitempty"`
+	Load         *routing.Load   `json:"load,omitempty"`
+}
+
+func (a *api) listClusters(w http.ResponseWriter, r *http.Request) *problem {
+	_ = a.Fleet.Sync(r.Context()) // for a drain just made on another replica; an outage shows below
+	clusters, err := a.viewClusters(r.Context(), a.Router.Clusters()...)
+	answer(w, http.StatusOK, map[string]any{"clusters": clusters, "store": a.viewStore(err)})
+	return nil
+}
+
+// viewClusters returns the views even with an error, though without counts.
+//
+// Work on a cluster passes from a query to the transaction that it began, so
+// the drains, the queries and the transactions are read in that order: what one
+// read misses, the next one sees.
+func (a *api) viewClusters(ctx context.Context, clusters ...*routing.Cluster) ([]clusterView, error) {
+	views, names := make([]clusterView, len(clusters)), make([]string, len(clusters))
+	for i, c := range clusters {
+		views[i], names[i] = viewCluster(c), c.Name()
+	}
+	load, err := a.Store.Load(ctx, names)
+	if err != nil {
+		return views, err
+	}
+	transactions, err := a.Sessions.Transactions(ctx)
+	if err != nil {
+		return views, err
+	}
+	for i, name := range names {
+		v := &views[i]
+		v.Running, v.Transactions = new(load.Running[name]), new(transactions[name])
+		if v.DrainedBy != "" && *v.Running == 0 && *v.Transactions == 0 {
+			v.State = "drained"
+		}
+	}
+	return views, nil
+}
+
+func viewCluster(c *routing.Cluster) clusterView {
+	conf, status := c.Config(), c.Status()
+	v := clusterView{
+		Name: c.Name(), Group: conf.Group, URL: conf.URL, Engine: c.Engine(), Version: c.Version(),
+		State: "healthy", Healthy: status.Healthy, Reason: status.Reason, Since: status.Since.UTC(),
+		Weight: conf.Weight, MaxRunning: conf.MaxRunning, Load: status.Load,
+	}
+	switch {
+	case conf.Drained:
+		v.State, v.DrainedBy = "draining", "file"
+	case status.Drained:
+		v.State, v.DrainedBy = "draining", "operator"
+	case !status.Healthy:
+		v.State = "unhealthy"
+	}
+	return v
+}
+
+func (a *api) changeCluster(action string) endpoint {
+	return func(w http.ResponseWriter, r *http.Request) *problem {
+		cluster, p := a.setDrained(r, action)
+		if p == nil {
+			views, _ := a.viewClusters(r.Context(), cluster) // the change is made, with or without counts
+			answer(w, http.StatusOK, views[0])
+		}
+		return p
+	}
+}
+
+// setDrained drains or resumes the cluster that r names.
+func (a *api) setDrained(r *http.Request, action string) (*routing.Cluster, *problem) {
+	name, clusters := r.PathValue("name"), a.Router.Clusters()
+	i := slices.IndexFunc(clusters, func(c *routing.Cluster) bool { return c.Name() == name })
+	if i < 0 {
+		return nil, notFound("The configuration has no cluster %.128q.", name)
+	}
+	if action == resume && clusters[i].Config().Drained {
+		return nil, problemf(http.StatusConflict, "drained_by_file", "Cluster %s has drained: true in the configuration file. Remove it there.", name)
+	}
+	err := a.Fleet.SetDrained(context.WithoutCancel(r.Context()), name, action == drain)
+	return clusters[i], a.audited(r, action, name, err)
+}

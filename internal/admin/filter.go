@@ -1,0 +1,112 @@
+package admin
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/presto-gateway/gateway/internal/query"
+	"github.com/presto-gateway/gateway/internal/queue"
+)
+
+const (
+	defaultLimit = 100
+	maxLimit     = 1000
+	maxParameter = 1024
+)
+
+// stateNames is what the state filter takes: the states, live for all but
+// ended, and the outcomes.
+const stateNames = "live queued starting running ended finished failed canceled disconnected abandoned killed rejected unknown"
+
+// filter selects queries. Its zero fields select all.
+type filter struct {
+	user, cluster string
+	states        []string
+	text          string // in lower case
+	encodedText   []byte // text as it appears inside JSON
+	after         *queue.Record
+	limit         int
+}
+
+// readFilter refuses parameters other than known, since a misspelt one would
+// otherwise select everything.
+func readFilter(r *http.Request, known ...string) (*filter, *problem) {
+	params, err := url.ParseQuery(r.URL.RawQuery)
+	if err != nil {
+		return nil, badRequest("The URL's parameters cannot be read: %v.", err)
+	}
+	for name, values := range params {
+		if !slices.Contains(known, name) {
+			return nil, badRequest("There is no parameter %.64q. This route takes %s.", name, strings.Join(known, ", "))
+		}
+		if len(values) > 1 || len(values[0]) > maxParameter {
+			return nil, badRequest("Give %s once, in at most %d bytes.", name, maxParameter)
+		}
+	}
+
+	f := &filter{user: query.QueueName(params.Get("user")), cluster: params.Get("cluster"), text: strings.ToLower(params.Get("text")), limit: defaultLimit}
+	quoted, _ := json.Marshal(f.text) // plain data
+	f.encodedText = quoted[1 : len(quoted)-1]
+	f.states = strings.FieldsFunc(strings.ToLower(params.Get("state")), func(r rune) bool { return r == ',' })
+	for _, state := range f.states {
+		if !slices.Contains(strings.Fields(stateNames), state) {
+			return nil, badRequest("There is no state %.64q. Use any of: %s.", state, stateNames)
+		}
+	}
+	if limit := params.Get("limit"); limit != "" {
+		if f.limit, err = strconv.Atoi(limit); err != nil || f.limit < 1 || f.limit > maxLimit {
+			return nil, badRequest("limit must be a number from 1 to %d.", maxLimit)
+		}
+	}
+	if cursor := params.Get("cursor"); cursor != "" {
+		f.after = &queue.Record{}
+		if _, err := fmt.Sscanf(cursor, cursorFormat, &f.after.Arrived, &f.after.Key); err != nil {
+			return nil, badRequest("cursor must be the next of an earlier page.")
+		}
+	}
+	return f, nil
+}
+
+const cursorFormat = "%d.%s"
+
+func cursorAfter(rec *queue.Record) string { return fmt.Sprintf(cursorFormat, rec.Arrived, rec.Key) }
+
+// inScope applies the user and the cluster.
+func (f *filter) inScope(e *queue.Entry) bool {
+	return (f.user == "" || e.User == f.user) && (f.cluster == "" || e.Cluster == f.cluster)
+}
+
+// onPage applies the rest, the cheapest test first.
+func (f *filter) onPage(rec *queue.Record) bool {
+	return (f.after == nil || newestFirst(f.after, rec) < 0) && f.hasState(&rec.Entry) && f.hasText(rec)
+}
+
+func (f *filter) hasState(e *queue.Entry) bool {
+	switch {
+	case len(f.states) == 0 || slices.Contains(f.states, stateOf(e)):
+		return true
+	case e.State != queue.Ended:
+		return slices.Contains(f.states, "live")
+	}
+	ending, _ := query.Ending(e)
+	return slices.Contains(f.states, string(ending.Outcome))
+}
+
+// hasText decodes only the descriptions whose bytes hold the text.
+func (f *filter) hasText(rec *queue.Record) bool {
+	holds := func(field string) bool { return strings.Contains(strings.ToLower(field), f.text) }
+	if f.text == "" || slices.ContainsFunc([]string{rec.Key, rec.ID, rec.QueryID}, holds) {
+		return true
+	}
+	if !bytes.Contains(bytes.ToLower(rec.About), f.encodedText) {
+		return false
+	}
+	d := query.Describe(rec)
+	return slices.ContainsFunc(slices.Concat([]string{d.SQL, d.PreparedSQL, d.User, d.Source}, d.Tables, d.Tags), holds)
+}

@@ -1,0 +1,586 @@
+openapi: 3.0.3
+info:
+  title: presto-gateway admin API
+  version: "1"
+  description: >-
+    Send admin.token, or for routes that change nothing admin.read_token, as a bearer token or as the Basic password.
+    A gateway without a token needs none, and answers only to loopback host names. Fields may be added within a version.
+security: [{bearer: []}, {basic: []}]
+
+paths:
+  /api/v1/status:
+    get:
+      operationId: showStatus
+      summary: This replica, its store, and what the token may do
+      responses:
+        "200":
+          description: Also while the store is down.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /api/v1/clusters:
+    get:
+      operationId: listClusters
+      summary: The configured clusters, in file order
+      responses:
+        "200":
+          description: Also while the store is down, though without running and transactions.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [clusters, store]
+                properties:
+                  clusters: {type: array, items: {$ref: "#/components/schemas/Cluster"}}
+                  store: {$ref: "#/components/schemas/Store"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /api/v1/clusters/{name}/drain:
+    parameters: [{$ref: "#/components/parameters/Name"}]
+    post:
+      operationId: drainCluster
+      summary: Send a cluster no new queries, on all replicas
+      responses:
+        "200": {$ref: "#/components/responses/Cluster"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /api/v1/clusters/{name}/resume:
+    parameters: [{$ref: "#/components/parameters/Name"}]
+    post:
+      operationId: resumeCluster
+      summary: Undo a drain
+      description: Answers 409 for a cluster that the configuration file drains.
+      responses:
+        "200": {$ref: "#/components/responses/Cluster"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /api/v1/queries:
+    get:
+      operationId: listQueries
+      summary: Live and recent queries, the latest to arrive first
+      parameters:
+        - {$ref: "#/components/parameters/User"}
+        - {name: cluster, in: query, schema: {type: string, maxLength: 1024}}
+        - name: state
+          in: query
+          description: States and outcomes, any of which may match. live is every state but ended.
+          explode: false
+          schema:
+            type: array
+            items:
+              type: string
+              enum: [live, queued, starting, running, ended, finished, failed, canceled, disconnected, abandoned, killed, rejected, unknown]
+        - name: text
+          in: query
+          description: Part of an id, or of sql, prepared_sql, user, source, a table or a tag. Letter case is ignored.
+          schema: {type: string, maxLength: 1024}
+        - {$ref: "#/components/parameters/Limit"}
+        - {name: cursor, in: query, description: The next of the page before., schema: {type: string}}
+      responses:
+        "200":
+          description: One page.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [queries, counts]
+                properties:
+                  queries: {type: array, items: {$ref: "#/components/schemas/Query"}}
+                  next: {type: string, description: Absent on the last page.}
+                  counts:
+                    type: object
+                    description: Queries in each state, over all pages. Only the user and cluster filters apply.
+                    additionalProperties: false
+                    required: [queued, starting, running, ended]
+                    properties:
+                      queued: {type: integer}
+                      starting: {type: integer}
+                      running: {type: integer}
+                      ended: {type: integer}
+        default: {$ref: "#/components/responses/Error"}
+
+  /api/v1/queries/{id}:
+    parameters:
+      - {name: id, in: path, required: true, description: The gateway's id or the coordinator's., schema: {type: string}}
+    get:
+      operationId: showQuery
+      summary: One live or recent query
+      responses:
+        "200": {$ref: "#/components/responses/Query"}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: killQuery
+      summary: Kill a query
+      description: One that has not started ends at once, a running one when its coordinator has stopped it. Answers 409 if it had ended.
+      responses:
+        "202": {$ref: "#/components/responses/Query"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /api/v1/queues:
+    get:
+      operationId: listQueues
+      summary: The users who have live queries, the longest queue first
+      parameters: [{$ref: "#/components/parameters/User"}, {$ref: "#/components/parameters/Limit"}]
+      responses:
+        "200":
+          description: The first limit of them.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [queues, users]
+                properties:
+                  queues: {type: array, items: {$ref: "#/components/schemas/Queue"}}
+                  users: {type: integer, description: How many there are in all.}
+        default: {$ref: "#/components/responses/Error"}
+
+  /api/v1/sessions/{user}/{name}:
+    parameters:
+      - {name: user, in: path, required: true, schema: {type: string}}
+      - {$ref: "#/components/parameters/Name"}
+    get:
+      operationId: showSession
+      summary: A stored session
+      responses:
+        "200":
+          description: One for each principal that has a session of this user and name.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [user, name, sessions]
+                properties:
+                  user: {type: string}
+                  name: {type: string}
+                  sessions: {type: array, items: {$ref: "#/components/schemas/Session"}}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: forgetSession
+      summary: Forget a stored session
+      responses:
+        "204": {description: Forgotten for every principal. An open transaction stays pinned.}
+        default: {$ref: "#/components/responses/Error"}
+
+  /api/v1/route:
+    post:
+      operationId: explainRoute
+      summary: Where a statement would go now, and why
+      description: Runs and changes nothing, so the read-only token will do. Stored sessions are not applied.
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Question"}}}
+      responses:
+        "200":
+          description: Also for a statement that would be refused.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Explanation"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /debug/pprof/{profile}:
+    get:
+      operationId: profile
+      summary: Go's profiles of this replica; needs admin.token
+      parameters: [{name: profile, in: path, required: true, schema: {type: string}, example: heap}]
+      responses:
+        default: {description: As net/http/pprof answers.}
+
+  /:
+    get:
+      operationId: dashboard
+      summary: The dashboard
+      security: []
+      responses: {"200": {description: Its page.}}
+  /assets/{name}:
+    get:
+      operationId: asset
+      summary: A file of the dashboard
+      security: []
+      parameters: [{$ref: "#/components/parameters/Name"}]
+      responses: {"200": {description: The file.}}
+  /livez:
+    get:
+      operationId: live
+      summary: Whether the process answers
+      security: []
+      responses: {"200": {description: ok}}
+  /readyz:
+    get:
+      operationId: ready
+      summary: Whether to send clients here
+      security: []
+      responses: {"200": {description: ok}, "503": {description: Starting or shutting down.}}
+  /metrics:
+    get:
+      operationId: metrics
+      summary: Prometheus metrics
+      security: []
+      responses: {"200": {description: The text format.}}
+  /openapi.yaml:
+    get:
+      operationId: openAPI
+      summary: This file
+      security: []
+      responses: {"200": {description: YAML.}}
+
+  /trino-gateway/livez:
+    get:
+      operationId: trinoGatewayLive
+      tags: [trino-gateway]
+      summary: As /livez
+      security: []
+      responses: {"200": {description: ok}}
+  /trino-gateway/readyz:
+    get:
+      operationId: trinoGatewayReady
+      tags: [trino-gateway]
+      summary: As /readyz
+      security: []
+      responses: {"200": {description: ok}, "503": {description: Starting or shutting down.}}
+  /gateway/backend/all:
+    get:
+      operationId: listBackends
+      tags: [trino-gateway]
+      summary: All clusters
+      responses:
+        "200": {$ref: "#/components/responses/Backends"}
+        default: {$ref: "#/components/responses/Error"}
+  /entity/GATEWAY_BACKEND:
+    get:
+      operationId: listBackendEntities
+      tags: [trino-gateway]
+      summary: All clusters
+      responses:
+        "200": {$ref: "#/components/responses/Backends"}
+        default: {$ref: "#/components/responses/Error"}
+  /gateway/backend/active:
+    get:
+      operationId: listActiveBackends
+      tags: [trino-gateway]
+      summary: The clusters that are not drained
+      responses:
+        "200": {$ref: "#/components/responses/Backends"}
+        default: {$ref: "#/components/responses/Error"}
+  /gateway/backend/deactivate/{name}:
+    post:
+      operationId: deactivateBackend
+      tags: [trino-gateway]
+      summary: Drain a cluster
+      parameters: [{$ref: "#/components/parameters/Name"}]
+      responses:
+        "200": {description: Done; no body.}
+        default: {$ref: "#/components/responses/Error"}
+  /gateway/backend/activate/{name}:
+    post:
+      operationId: activateBackend
+      tags: [trino-gateway]
+      summary: Resume a cluster
+      parameters: [{$ref: "#/components/parameters/Name"}]
+      responses:
+        "200": {description: Done; no body.}
+        default: {$ref: "#/components/responses/Error"}
+  /gateway/backend/modify/{action}:
+    post:
+      operationId: modifyBackend
+      tags: [trino-gateway]
+      summary: Always 405, because clusters come from the configuration file
+      parameters: [{name: action, in: path, required: true, schema: {type: string, enum: [add, update, delete]}}]
+      responses:
+        default: {$ref: "#/components/responses/Error"}
+  /entity:
+    post:
+      operationId: modifyBackendEntity
+      tags: [trino-gateway]
+      summary: Always 405, because clusters come from the configuration file
+      responses:
+        default: {$ref: "#/components/responses/Error"}
+
+components:
+  securitySchemes:
+    bearer: {type: http, scheme: bearer}
+    basic: {type: http, scheme: basic, description: "Any user name, with the token as the password."}
+
+  parameters:
+    Name: {name: name, in: path, required: true, schema: {type: string}}
+    User: {name: user, in: query, description: The whole name. Letter case is ignored., schema: {type: string, maxLength: 1024}}
+    Limit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
+
+  responses:
+    Error:
+      description: Why nothing was done.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
+    Cluster:
+      description: The cluster after the change.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Cluster"}}}
+    Query:
+      description: The query.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Query"}}}
+    Backends:
+      description: A bare array.
+      content: {application/json: {schema: {type: array, items: {$ref: "#/components/schemas/Backend"}}}}
+
+  schemas:
+    Error:
+      type: object
+      additionalProperties: false
+      required: [cause, error]
+      properties:
+        cause:
+          type: string
+          description: >-
+            400 bad_request; 401 unauthorized; 403 read_only, cross_site, foreign_host; 404 not_found;
+            405 method_not_allowed, configured_by_file; 409 already_ended, drained_by_file; 413 too_large; 503 store_unavailable.
+          enum: [bad_request, unauthorized, read_only, cross_site, foreign_host, not_found, method_not_allowed,
+                 configured_by_file, already_ended, drained_by_file, too_large, store_unavailable]
+        error: {type: string, description: What happened and what to do.}
+
+    Engine: {type: string, enum: [presto, trino, ""], description: Empty while it is not known.}
+    Names: {type: array, items: {type: string}}
+    Texts: {type: object, additionalProperties: {type: string}}
+
+    Status:
+      type: object
+      additionalProperties: false
+      required: [version, replica, client_url, ready, time, store, token_required, can_change]
+      properties:
+        version: {type: string}
+        replica: {type: string}
+        client_url: {type: string, description: Where SQL clients connect.}
+        ready: {type: boolean}
+        time: {type: string, format: date-time, description: On the clock that replicas share.}
+        store: {$ref: "#/components/schemas/Store"}
+        token_required: {type: boolean}
+        can_change: {type: boolean, description: False for the read-only token.}
+
+    Store:
+      type: object
+      additionalProperties: false
+      required: [kind, up]
+      properties:
+        kind: {type: string, enum: [memory, redis]}
+        up: {type: boolean}
+        error: {type: string, description: Why it is not up.}
+
+    Cluster:
+      type: object
+      additionalProperties: false
+      required: [name, group, url, engine, version, state, healthy, since, weight, max_running]
+      properties:
+        name: {type: string}
+        group: {type: string}
+        url: {type: string}
+        engine: {$ref: "#/components/schemas/Engine"}
+        version: {type: string}
+        state:
+          type: string
+          enum: [healthy, unhealthy, draining, drained]
+          description: A draining cluster is drained once the store shows no query and no transaction on it.
+        healthy: {type: boolean, description: "By this replica's probes, drained or not."}
+        reason: {type: string, description: "Why it is unhealthy; if healthy, a setting that needs attention."}
+        since: {type: string, format: date-time, description: When healthy last changed.}
+        drained_by: {type: string, enum: [operator, file], description: Only the file can undo its own drain.}
+        weight: {type: integer}
+        max_running: {type: integer, description: 0 is no limit.}
+        running: {type: integer, description: "Queries that hold a slot, over all replicas. Absent while the store is down."}
+        transactions: {type: integer, description: Open transactions. Absent while the store is down.}
+        load:
+          type: object
+          description: What the coordinator reports, including queries that did not pass the gateway. Absent if it does not tell.
+          additionalProperties: false
+          required: [workers, running, queued, blocked, reserved_memory_bytes]
+          properties:
+            workers: {type: integer}
+            running: {type: integer}
+            queued: {type: integer}
+            blocked: {type: integer}
+            reserved_memory_bytes: {type: integer, format: int64}
+
+    Query:
+      type: object
+      description: The fields from outcome to retries appear once it has ended.
+      additionalProperties: false
+      required: [id, query_id, user, principal, source, client_ip, tags, catalog, schema, statement, tables, sql, rule, group,
+                 cluster, replica, state, dialect, why, submitted_at, queued_ms, elapsed_ms, held_ms]
+      properties:
+        id: {type: string, description: The first id that the client saw.}
+        query_id: {type: string, description: "The coordinator's id, or empty."}
+        user: {type: string}
+        original_user: {type: string}
+        principal: {type: string}
+        source: {type: string}
+        client_ip: {type: string}
+        tags: {$ref: "#/components/schemas/Names"}
+        catalog: {type: string}
+        schema: {type: string}
+        statement: {type: string}
+        tables: {$ref: "#/components/schemas/Names"}
+        tables_truncated: {type: boolean}
+        sql: {type: string}
+        prepared_sql: {type: string}
+        abridged: {type: boolean, description: Some of the fields above are cut or missing. The audit log has them whole.}
+        rule: {type: string}
+        group: {type: string}
+        cluster: {type: string}
+        why: {type: string, description: What chose its group.}
+        dialect: {$ref: "#/components/schemas/Engine"}
+        replica: {type: string, description: The one that took its POST.}
+        state:
+          type: string
+          enum: [queued, starting, running, ended]
+          description: >-
+            queued waits in the gateway. starting has a slot, and its client has yet to poll its coordinator.
+            running is on its coordinator, perhaps in the queue there.
+        stopping: {type: string, description: The outcome of a cancel or kill that is under way.}
+        holdup: {$ref: "#/components/schemas/Holdup"}
+        place: {type: integer, minimum: 1, description: Among its user's queries that wait for the same clusters; 1 is next.}
+        submitted_at: {type: string, format: date-time, description: When it reached the gateway.}
+        accepted_at: {type: string, format: date-time, description: When a coordinator took it.}
+        ended_at: {type: string, format: date-time}
+        held_ms: {type: integer, format: int64, description: Time in the gateway's queue.}
+        queued_ms: {type: integer, format: int64, description: "held_ms, plus once it has ended the time in its coordinator's queue."}
+        elapsed_ms: {type: integer, format: int64, description: From submitted_at to its end or to now.}
+        links:
+          type: object
+          description: Its coordinator's web UI, through the client port.
+          additionalProperties: false
+          required: [page, plan]
+          properties:
+            page: {type: string}
+            plan: {type: string}
+        outcome: {type: string, enum: [finished, failed, canceled, disconnected, abandoned, killed, rejected, unknown]}
+        error_name: {type: string}
+        error_message: {type: string}
+        cpu_ms: {type: integer, format: int64}
+        processed_rows: {type: integer, format: int64}
+        processed_bytes: {type: integer, format: int64}
+        peak_memory_bytes: {type: integer, format: int64}
+        update_type: {type: string}
+        update_count: {type: integer, format: int64, nullable: true}
+        retries: {type: integer}
+
+    Holdup:
+      type: object
+      description: Why a queued query is not running.
+      additionalProperties: false
+      required: [limit, sentence]
+      properties:
+        limit:
+          type: string
+          enum: [user, cluster, outage, client]
+          description: The user's max_running, the clusters' max_running, no usable cluster, or a client that is not polling.
+        sentence: {type: string}
+
+    Queue:
+      type: object
+      description: holdup is that of the oldest query in line.
+      additionalProperties: false
+      required: [user, running, queued, max_running, max_queued, weight, longest_wait_ms]
+      properties:
+        user: {type: string, description: In lower case.}
+        running: {type: integer, description: Queries that count toward max_running.}
+        queued: {type: integer}
+        max_running: {type: integer, description: 0 is no limit.}
+        max_queued: {type: integer}
+        weight: {type: integer}
+        longest_wait_ms: {type: integer, format: int64}
+        holdup: {$ref: "#/components/schemas/Holdup"}
+
+    Session:
+      type: object
+      additionalProperties: false
+      required: [principal, in_transaction, bytes, expires]
+      properties:
+        principal: {type: string}
+        catalog: {type: string}
+        schema: {type: string}
+        path: {type: string}
+        authorization_user: {type: string}
+        original_roles: {type: string}
+        roles: {$ref: "#/components/schemas/Texts"}
+        properties: {type: object, description: By engine., additionalProperties: {$ref: "#/components/schemas/Texts"}}
+        prepared_statements: {$ref: "#/components/schemas/Texts"}
+        functions: {$ref: "#/components/schemas/Texts"}
+        in_transaction: {type: boolean}
+        bytes: {type: integer}
+        expires: {type: string, format: date-time}
+
+    Question:
+      type: object
+      description: source, catalog, schema and tags stand for the dialect's headers, and replace those in headers.
+      additionalProperties: false
+      required: [user, sql]
+      properties:
+        user: {type: string}
+        sql: {type: string}
+        dialect: {$ref: "#/components/schemas/Engine"}
+        principal: {type: string}
+        client_ip: {type: string, default: 127.0.0.1}
+        source: {type: string}
+        catalog: {type: string}
+        schema: {type: string}
+        tags: {$ref: "#/components/schemas/Names"}
+        headers: {$ref: "#/components/schemas/Texts"}
+
+    Explanation:
+      type: object
+      additionalProperties: false
+      required: [dialect, statement, tables, catalogs, rules, why, clusters]
+      properties:
+        dialect: {$ref: "#/components/schemas/Engine"}
+        statement: {type: string}
+        tables: {$ref: "#/components/schemas/Names"}
+        catalogs: {$ref: "#/components/schemas/Names"}
+        rules:
+          type: array
+          description: Each rule's own verdict, whether or not an earlier one won.
+          items:
+            type: object
+            additionalProperties: false
+            required: [name, when, matched]
+            properties:
+              name: {type: string}
+              when: {type: string}
+              matched: {type: boolean}
+              error: {type: string}
+        rule: {type: string}
+        group: {type: string}
+        why: {type: string}
+        refusal:
+          type: object
+          additionalProperties: false
+          required: [name, message]
+          properties:
+            name: {type: string}
+            message: {type: string}
+        unavailable: {type: string, description: Why it would wait for a cluster.}
+        properties: {type: object, description: "The rule's defaults, by engine.", additionalProperties: {$ref: "#/components/schemas/Names"}}
+        strategy: {type: string}
+        clusters:
+          type: array
+          description: Of the group and its fallbacks, the usable ones first.
+          items:
+            type: object
+            additionalProperties: false
+            required: [name, group, engine, version, weight, state, usable]
+            properties:
+              name: {type: string}
+              group: {type: string}
+              engine: {$ref: "#/components/schemas/Engine"}
+              version: {type: string}
+              weight: {type: integer}
+              state: {type: string, enum: [healthy, unhealthy, drained]}
+              usable: {type: boolean}
+              why_not: {type: string}
+
+    Backend:
+      type: object
+      additionalProperties: false
+      required: [name, proxyTo, active, routingGroup, externalUrl]
+      properties:
+        name: {type: string}
+        proxyTo: {type: string}
+        active: {type: boolean, description: False while draining or drained. Health does not count.}
+        routingGroup: {type: string}
+        externalUrl: {type: string}

@@ -1,0 +1,73 @@
+package admin
+
+import (
+	"cmp"
+	"maps"
+	"net/http"
+	"slices"
+
+	"github.com/presto-gateway/gateway/internal/query"
+	"github.com/presto-gateway/gateway/internal/queue"
+)
+
+type queueView struct {
+	User              string        `json:"user"`
+	Running           int           `json:"running"`
+	Queued            int           `json:"queued"`
+	MaxRunning        int           `json:"max_running"`
+	MaxQueued         int           `json:"max_queued"`
+	Weight            int           `json:"weight"`
+	LongestWaitMillis int64         `json:"longest_wait_ms"`
+	Holdup            *query.Holdup `json:"holdup,omitempty"`
+
+	head *queue.Entry // the oldest query in line, or else the oldest that is parked
+}
+
+func (a *api) listQueues(w http.ResponseWriter, r *http.Request) *problem {
+	f, p := readFilter(r, "user", "limit")
+	if p != nil {
+		return p
+	}
+	live, err := a.live.get(r.Context())
+	if err != nil {
+		return storeDown(err)
+	}
+	byUser, now := map[string]*queueView{}, a.Queries.Now()
+	for _, rec := range live {
+		if f.inScope(&rec.Entry) {
+			if byUser[rec.User] == nil {
+				byUser[rec.User] = &queueView{User: rec.User}
+			}
+			byUser[rec.User].count(&rec.Entry, now)
+		}
+	}
+
+	queues := slices.AppendSeq([]*queueView{}, maps.Values(byUser))
+	slices.SortFunc(queues, func(a, b *queueView) int {
+		return cmp.Or(b.Queued-a.Queued, b.Running-a.Running, cmp.Compare(a.User, b.User))
+	})
+	queues = queues[:min(len(queues), f.limit)]
+	for _, q := range queues {
+		limits := a.Config().Queues.For(q.User)
+		q.MaxRunning, q.MaxQueued, q.Weight = limits.MaxRunning, limits.MaxQueued, limits.Weight
+		if q.head != nil {
+			q.Holdup = new(a.Queries.Holdup(q.head, q.Running))
+		}
+	}
+	answer(w, http.StatusOK, map[string]any{"queues": queues, "users": len(byUser)})
+	return nil
+}
+
+// count adds a query that is older than those counted before.
+func (q *queueView) count(e *queue.Entry, now queue.Instant) {
+	if e.Slot {
+		q.Running++
+	}
+	if stateOf(e) == queued {
+		q.Queued++
+		q.LongestWaitMillis = query.Waited(e, now).Milliseconds()
+		if e.State == queue.Waiting || q.head == nil || q.head.State != queue.Waiting {
+			q.head = e
+		}
+	}
+}

@@ -1,0 +1,45 @@
+package admin
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/presto-gateway/gateway/internal/sqlscan"
+)
+
+func (a *api) showSession(w http.ResponseWriter, r *http.Request) *problem {
+	user, name := r.PathValue("user"), r.PathValue("name")
+	views, err := a.Sessions.Show(r.Context(), user, name)
+	if err != nil {
+		return storeDown(err)
+	}
+	if len(views) == 0 {
+		return noSession(user, name)
+	}
+	if a.Config().Audit.MaskLiterals {
+		for _, v := range views {
+			for statement, sql := range v.PreparedStatements {
+				v.PreparedStatements[statement] = sqlscan.Mask(sql)
+			}
+		}
+	}
+	answer(w, http.StatusOK, map[string]any{"user": user, "name": name, "sessions": views})
+	return nil
+}
+
+func (a *api) forgetSession(w http.ResponseWriter, r *http.Request) *problem {
+	user, name := r.PathValue("user"), r.PathValue("name")
+	found, err := a.Sessions.Forget(context.WithoutCancel(r.Context()), user, name)
+	if err == nil && !found {
+		return noSession(user, name)
+	}
+	if p := a.audited(r, "forget_session", user+"/"+name, err); p != nil {
+		return p
+	}
+	w.WriteHeader(http.StatusNoContent)
+	return nil
+}
+
+func noSession(user, name string) *problem {
+	return notFound("User %.128q has no stored session %.128q.", user, name)
+}

@@ -1,0 +1,48 @@
+package admin
+
+import (
+	"cmp"
+	"net/http"
+	"time"
+)
+
+type statusView struct {
+	Version       string    `json:"version"`
+	Replica       string    `json:"replica"`
+	ClientURL     string    `json:"client_url"`
+	Ready         bool      `json:"ready"`
+	Time          time.Time `json:"time"`
+	Store         storeView `json:"store"`
+	TokenRequired bool      `json:"token_required"`
+	CanChange     bool      `json:"can_change"`
+}
+
+type storeView struct {
+	Kind  string `json:"kind"`
+	Up    bool   `json:"up"`
+	Error string `json:"error,omitempty"`
+}
+
+func (a *api) showStatus(w http.ResponseWriter, r *http.Request) *problem {
+	cfg := a.Config()
+	_, err := a.Store.Load(r.Context(), nil)
+	answer(w, http.StatusOK, statusView{
+		Version: a.Version, Replica: cfg.Replica, ClientURL: a.clientURL(), Ready: a.Ready(), Time: a.Queries.Now().Time(),
+		Store: a.viewStore(err), TokenRequired: cfg.Admin.Token != "", CanChange: a.accessOf(r) == operator,
+	})
+	return nil
+}
+
+// viewStore describes a store whose last read ended with err.
+func (a *api) viewStore(err error) storeView {
+	v := storeView{Kind: "memory", Up: err == nil}
+	if a.Config().Redis.URL != "" {
+		v.Kind = "redis"
+	}
+	if err != nil {
+		v.Error = err.Error()
+	}
+	return v
+}
+
+func (a *api) clientURL() string { return cmp.Or(a.Config().ExternalURL, a.ClientURL) }
