@@ -77,7 +77,7 @@ func TestATicketIsGoodOnlyAsIssued(t *testing.T) {
 
 // Tickets in flight outlive an upgrade.
 func TestAVersion1TicketOpens(t *testing.T) {
-	const issued = ""
+	const issued = "AQaCsLDK7-GwBgxhQDEyMzQMZ3dfa2V5BGlkCnpvw6v_goD80ebhsAYCDGNhbmNlbICQ38BKgOCllrsRDHByZXN0bwIMAHRva2VuAgIEAmIGCApiYXRjaAJjAmQiUEVSTUlTU0lPTl9ERU5JRUQGTm8uaBu63yRFzJheX7ywJOXPag"
 	got, ok := Open(issued, keyring(t, "fixture"), path, slug)
 	require.True(t, ok)
 	assert.Equal(t, sample(), got)
