@@ -79,7 +79,8 @@ func (c *call) suffer(trouble *ticket.Trouble, cluster *routing.Cluster, err err
 	}
 	c.logger.Debug("attempt failed", "cluster", cluster.Name(), "reason", s.reason, "error", s.cause)
 	c.metrics.retries.WithLabelValues(cluster.Name(), s.reason).Inc()
-	if s.reason != "429" && s.reason != storeSetback {
+	// One request counts once, or a single one that a coordinator chokes on could take the cluster out.
+	if repeated := c.failures > 0 && trouble.Cluster == cluster.Name(); !repeated && s.reason != "429" && s.reason != storeSetback {
 		cluster.Observe(false)
 	}
 
