@@ -81,6 +81,9 @@ func (c *call) beginVisit(t *ticket.Ticket) *query.Visit {
 	}
 	visit := c.queries.Visit(&t.Ref, reached, next, c.credentials())
 	c.visit = &visit
+	if t.Trouble.Retries > 0 {
+		visit.CountRetries(t.Trouble.Retries)
+	}
 	return c.visit
 }
 

@@ -42,6 +42,10 @@ func (c *call) markState(to *url.URL, location string, cluster *routing.Cluster)
 	return to.String()
 }
 
+// underPublicHost makes a coordinator build the callback's URL for the gateway.
+// Other requests keep its own name, which it may check against its certificate.
+func (c *call) underPublicHost(req *fasthttp.Request) { req.Header.SetHost(c.origin.host) }
+
 // authorize serves a step of the handshake.
 func (c *call) authorize() {
 	var name, target string
@@ -67,7 +71,7 @@ func (c *call) authorize() {
 	reply := c.forward(cluster, target, func(req *fasthttp.Request) {
 		req.Header.Del("Accept-Encoding")
 		if !cluster.Config().ForwardHeaders {
-			req.Header.SetHost(c.origin.host) // the coordinator builds the callback's URL from it
+			c.underPublicHost(req)
 		}
 	})
 	if reply == nil {

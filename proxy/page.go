@@ -106,7 +106,7 @@ func (c *call) sendPage(f *fetched, last func(rewrite.Summary)) {
 }
 
 // endingOf reads the last page's summary for the audit.
-func endingOf(s rewrite.Summary, retries int) audit.Ending {
+func endingOf(s rewrite.Summary) audit.Ending {
 	if s.Failed && s.ErrorName == "" {
 		s.ErrorName = string(protocol.GenericInternalError)
 	}
@@ -114,6 +114,6 @@ func endingOf(s rewrite.Summary, retries int) audit.Ending {
 		Outcome: query.OutcomeOf(s.ErrorName), ErrorName: s.ErrorName, ErrorMessage: s.ErrorMessage,
 		QueuedMillis: s.QueuedMillis, CPUMillis: s.CPUMillis,
 		ProcessedRows: s.ProcessedRows, ProcessedBytes: s.ProcessedBytes, PeakMemoryBytes: s.PeakMemoryBytes,
-		UpdateType: s.UpdateType, UpdateCount: s.UpdateCount, Retries: retries,
+		UpdateType: s.UpdateType, UpdateCount: s.UpdateCount,
 	}
 }

@@ -126,7 +126,7 @@ func (c *call) relayPage(t *ticket.Ticket, cluster *routing.Cluster) error {
 		}
 		// A pin that is not kept alive now lasts from the statement's start.
 		_ = c.sessions.Finish(c.ctx, []byte(t.Session), cluster.Name(), errorName)
-		c.visit.Finish(endingOf(last, t.Trouble.Retries))
+		c.visit.Finish(endingOf(last))
 	})
 	return nil
 }

@@ -93,6 +93,9 @@ func (c *call) suffer(trouble *ticket.Trouble, cluster *routing.Cluster, err err
 	trouble.Cluster = cluster.Name()
 	trouble.Retries++
 	c.failures++
+	if c.visit != nil {
+		c.visit.CountRetries(trouble.Retries)
+	}
 	return now.Sub(trouble.Since) >= limit
 }
 

@@ -35,7 +35,9 @@ func (c *call) submit() {
 			c.hold(s, p, demand)
 			return
 		}
-		switch f, refusal := p.attempt(s.request, cluster); {
+		f, refusal := p.attempt(s.request, cluster)
+		s.Retries = s.ticket.Trouble.Retries
+		switch {
 		case f != nil:
 			c.submitted(s, f)
 			return

@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"bytes"
 	"net/http"
 	"net/url"
 	"strings"
@@ -39,10 +40,16 @@ func (c *call) browse() {
 	}
 
 	// Clusters serve different files under the same URL, so none may be cached.
-	c.pass(c.forward(cluster, target, func(req *fasthttp.Request) {
+	unconditional := func(req *fasthttp.Request) {
 		req.Header.Del("If-Modified-Since")
 		req.Header.Del("If-None-Match")
-	}), cluster)
+	}
+	reply := c.forward(cluster, target, unconditional)
+	if reply != nil && !cluster.Config().ForwardHeaders && bytes.Contains(reply.Header.Peek("Location"), []byte("redirect_uri=")) {
+		reply.Discard()
+		reply = c.forward(cluster, target, unconditional, c.underPublicHost)
+	}
+	c.pass(reply, cluster)
 	header := &c.http.Response.Header
 	header.Set("Cache-Control", "no-store")
 	if strings.HasSuffix(c.path, ".html") || strings.HasSuffix(c.path, "/") {

@@ -21,11 +21,11 @@ type unsentEnd struct {
 // end is how every query ends: it frees the slot, writes the audit record and
 // counts the query. The store lets only one caller, on any replica, get that far.
 func (m *Manager) end(t *tracked, r report) {
-	r.At = m.Now()
-	text, _ := json.Marshal(&r) // plain data
 	m.mu.Lock()
 	key, again := t.ref.Key, t.unsent != nil
+	r.At, r.Retries = m.Now(), t.retries
 	m.mu.Unlock()
+	text, _ := json.Marshal(&r) // plain data
 	u := &unsentEnd{End: queue.End{Key: key, Token: rand.Text(), Report: string(text)}, unlogged: r.Unlogged}
 	if again || m.sendEnd(t, u) {
 		return
@@ -58,7 +58,7 @@ func (m *Manager) sendEnd(t *tracked, u *unsentEnd) bool {
 	}
 	rec, err := m.store.End(m.life, end)
 	if err == nil && rec.State == queue.Missing {
-		if t.record == nil && !m.settled() {
+		if t.record == nil && !m.Settled() {
 			return false // the replica that has the whole record may yet bring it back
 		}
 		end.Record = m.asRecord(t)

@@ -81,7 +81,8 @@ type Description struct {
 // Query is a statement during its POST.
 type Query struct {
 	Ref
-	record queue.Record
+	Retries int // failed attempts so far, for the audit
+	record  queue.Record
 }
 
 // New gives a statement its key. Nothing is stored or audited yet.

@@ -22,6 +22,7 @@ type tracked struct {
 	record      *queue.Record // only on the replica that took the POST; never changed
 	next        string        // any of its URLs on the coordinator
 	credentials Credentials
+	retries     int
 
 	lease   queue.Lease
 	sent    queue.Lease   // what the store has of lease
@@ -35,7 +36,7 @@ type tracked struct {
 
 func newTracked(q *Query) *tracked {
 	return &tracked{
-		ref: q.Ref, reached: q.record.State, record: &q.record,
+		ref: q.Ref, reached: q.record.State, record: &q.record, retries: q.Retries,
 		lease: queue.Lease{Key: q.Key, Polled: q.record.Polled, Deadline: q.record.Deadline},
 	}
 }

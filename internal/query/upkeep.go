@@ -17,8 +17,11 @@ const (
 	settling = 3 * time.Second
 )
 
-func (m *Manager) unsettle()     { m.settledAt.Store(int64(m.Now().Add(settling))) }
-func (m *Manager) settled() bool { return m.Now() >= queue.Instant(m.settledAt.Load()) }
+func (m *Manager) unsettle() { m.settledAt.Store(int64(m.Now().Add(settling))) }
+
+// Settled reports whether the store has had time to hear from every replica
+// since it was last found down or empty. Until then its counts may be too low.
+func (m *Manager) Settled() bool { return m.Now() >= queue.Instant(m.settledAt.Load()) }
 
 // upkeep is one tick. It cancels nothing until the store has heard from all replicas.
 func (m *Manager) upkeep() {
@@ -27,7 +30,7 @@ func (m *Manager) upkeep() {
 		m.unsettle()
 	}
 	limit := 0
-	if m.settled() {
+	if m.Settled() {
 		limit = max(0, int(m.cancels.Tokens()))
 	}
 	lapsed, err := m.store.Sweep(m.life, limit)
@@ -37,7 +40,7 @@ func (m *Manager) upkeep() {
 	for _, e := range lapsed {
 		m.stopSoon(m.trackedFor(&e), stop{cause: audit.Abandoned, silentSince: e.Polled})
 	}
-	if m.settled() {
+	if m.Settled() {
 		m.cancelDisconnected()
 	}
 }
@@ -86,6 +89,7 @@ func (m *Manager) renewLeases() error {
 		case queue.Ended:
 			m.untrack(t)
 		case queue.Missing:
+			m.unsettle()
 			if err := m.store.Restore(m.life, m.asRecord(t)); err != nil {
 				return err
 			}

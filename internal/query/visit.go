@@ -53,6 +53,13 @@ func (v Visit) Leave(broken bool) {
 	}
 }
 
+// CountRetries notes how many attempts have failed in the query's life, for the audit.
+func (v Visit) CountRetries(retries int) {
+	v.m.mu.Lock()
+	defer v.m.mu.Unlock()
+	v.t.retries = max(v.t.retries, retries)
+}
+
 func (v Visit) lease() queue.Lease {
 	return queue.Lease{Key: v.ref.Key, Polled: v.began, Deadline: v.began.Add(v.ref.Policy.AbandonAfter)}
 }
@@ -128,7 +135,7 @@ func (v Visit) Woken() <-chan struct{} {
 func (v Visit) Claim(d *queue.Demand) Turn {
 	m, entry := v.m, v.ref.entry()
 	rec, err := m.store.Claim(m.life, v.lease(), d, m.Now().Add(m.postingLease(&entry)))
-	if err != nil || (rec.State == queue.Missing && !m.settled()) {
+	if err != nil || (rec.State == queue.Missing && !m.Settled()) {
 		return Turn{} // a replica that held it through the outage may yet bring it back
 	}
 	v.acknowledge()
