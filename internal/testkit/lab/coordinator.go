@@ -47,7 +47,12 @@ type CoordinatorOptions struct {
 	// Ready, if set, replaces the query that shows readiness once the server has started. It is for
 	// settings under which the lab cannot run one, such as OAuth2 alone, and is repeated until it passes.
 	Ready func(context.Context, *Coordinator) error
+	// Release, if set, runs instead of the lab's own server, with no catalog but system.
+	Release *Release
 }
+
+// Release is an unpacked server and the java that can run it.
+type Release struct{ Home, Java string }
 
 // StartCoordinator starts a coordinator for this test alone, and returns once it can run a query.
 // Prefer Coordinators: a JVM takes tens of seconds to start.
@@ -141,11 +146,11 @@ func (c *Coordinator) start(ctx context.Context) error {
 	if c.Engine == Presto {
 		main = "com.facebook.presto.server.PrestoServer"
 	}
-	process, err := startProcess(c.dir, filepath.Join(engineBundle(c.Engine).dir(), "bin", "java"),
+	process, err := startProcess(c.dir, c.release().Java,
 		"-Xmx1500m", "-XX:+UseG1GC", "-XX:+ExitOnOutOfMemoryError",
 		"-XX:TieredStopAtLevel=1", // less compiling, for a quicker start
 		"-Djdk.attach.allowAttachSelf=true", "-Dconfig=etc/config.properties",
-		"-cp", filepath.Join(c.home(), "lib", "*"), main)
+		"-cp", filepath.Join(c.release().Home, "lib", "*"), main)
 	if err != nil {
 		return err
 	}
@@ -153,8 +158,12 @@ func (c *Coordinator) start(ctx context.Context) error {
 	return process.await(ctx, enginePatience, c.ready)
 }
 
-func (c *Coordinator) home() string {
-	return filepath.Join(engineBundle(c.Engine).dir(), "opt", string(c.Engine)+"-server")
+func (c *Coordinator) release() Release {
+	if c.options.Release != nil {
+		return *c.options.Release
+	}
+	dir := engineBundle(c.Engine).dir()
+	return Release{Home: filepath.Join(dir, "opt", string(c.Engine)+"-server"), Java: filepath.Join(dir, "bin", "java")}
 }
 
 // ready passes once a table scan works, which takes a registered worker and not just a started server.
@@ -171,6 +180,10 @@ func (c *Coordinator) ready(ctx context.Context) error {
 	if c.options.Ready != nil {
 		return c.options.Ready(ctx, c)
 	}
-	_, err = direct.Run(ctx, "SELECT max(name) FROM tpch.tiny.nation")
+	scan := "SELECT max(name) FROM tpch.tiny.nation"
+	if c.options.Release != nil {
+		scan = "SELECT max(node_id) FROM system.runtime.nodes"
+	}
+	_, err = direct.Run(ctx, scan)
 	return err
 }

@@ -40,6 +40,9 @@ func (c *Coordinator) configure() error {
 	}
 	files := map[string]string{}
 	catalogs := []string{"tpch", "memory", "blackhole"}
+	if c.options.Release != nil {
+		catalogs = nil
+	}
 	for _, catalog := range catalogs {
 		files["etc/catalog/"+catalog+".properties"] = "connector.name=" + catalog + "\n"
 	}
@@ -126,7 +129,7 @@ func (c *Coordinator) linkPlugins(names []string) error {
 		return err
 	}
 	for _, name := range names {
-		if err := os.Symlink(filepath.Join(c.home(), "plugin", name), filepath.Join(c.dir, "plugin", name)); err != nil {
+		if err := os.Symlink(filepath.Join(c.release().Home, "plugin", name), filepath.Join(c.dir, "plugin", name)); err != nil {
 			return err
 		}
 	}

@@ -81,12 +81,15 @@ func run(ctx context.Context, out io.Writer, program string, args []string) erro
 
 func (b bundle) python() string { return filepath.Join(b.dir(), "bin", "python") }
 
-func (b bundle) dir() string {
+func (b bundle) dir() string { return CacheDir(b.name) }
+
+// CacheDir returns a folder in the lab's cache of fetched programs.
+func CacheDir(name string) string {
 	cache := os.Getenv("XDG_CACHE_HOME")
 	if cache == "" {
 		cache = filepath.Join(os.Getenv("HOME"), ".cache")
 	}
-	return filepath.Join(cache, "sql-engines", b.name)
+	return filepath.Join(cache, "sql-engines", name)
 }
 
 func (b bundle) check() error {
