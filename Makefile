@@ -7,6 +7,7 @@ SHA256 = $(if $(shell command -v sha256sum),sha256sum,shasum -a 256)
 LINT_VERSION := 2.12.2
 LINT_HOME := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/sql-engines/golangci-lint-$(LINT_VERSION)
 LINT := $(LINT_HOME)/bin/golangci-lint
+DASHBOARD := internal/admin/dashboard
 
 .PHONY: build dist run test lint demo
 
@@ -30,16 +31,20 @@ test:
 	go run ./internal/testkit/lab/install
 	GATEWAY_TEST_REAL=1 go test -race -count=1 -p 1 -timeout 40m $(TESTFLAGS) ./...
 
-lint: $(LINT)
+lint: $(LINT) $(DASHBOARD)/node_modules/.package-lock.json
 	@unformatted=$$(gofmt -l .) && test -z "$$unformatted" || { echo "run gofmt -w on:" $$unformatted; exit 1; }
 	go vet ./...
 	$(LINT) run --allow-parallel-runners ./...
+	cd $(DASHBOARD) && npm run --silent lint
 	GOOS=darwin GOARCH=arm64 go build ./...
 	GOOS=windows GOARCH=amd64 go build ./...
 
 demo:
 	go run ./internal/testkit/lab/install
 	go run ./test/demo
+
+$(DASHBOARD)/node_modules/.package-lock.json: $(DASHBOARD)/package-lock.json
+	cd $(DASHBOARD) && npm ci --ignore-scripts --no-audit --no-fund
 
 $(LINT):
 ifneq ($(shell command -v micromamba),)

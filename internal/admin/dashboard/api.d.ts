@@ -1,0 +1,113 @@
+// The parts of the admin API's answers that the page reads. ../openapi.yaml describes them.
+
+interface Status {
+  version: string;
+  replica: string;
+  client_url: string;
+  ready: boolean;
+  store: { kind: "memory" | "redis"; up: boolean; error?: string };
+  token_required: boolean;
+  can_change: boolean;
+}
+
+interface Cluster {
+  name: string;
+  group: string;
+  url: string;
+  engine: string;
+  version: string;
+  state: "healthy" | "unhealthy" | "draining" | "drained";
+  healthy: boolean;
+  reason?: string;
+  since: string;
+  drained_by?: "operator" | "file";
+  weight: number;
+  max_running: number;
+  running?: number;
+  transactions?: number;
+  load?: { workers: number; running: number; queued: number; blocked: number; reserved_memory_bytes: number };
+}
+
+interface Holdup {
+  limit: "user" | "cluster" | "outage" | "client";
+  sentence: string;
+}
+
+interface Query {
+  id: string;
+  query_id: string;
+  user: string;
+  original_user?: string;
+  principal: string;
+  source: string;
+  client_ip: string;
+  tags: string[];
+  catalog: string;
+  schema: string;
+  tables: string[];
+  sql: string;
+  prepared_sql?: string;
+  abridged?: boolean;
+  rule: string;
+  group: string;
+  cluster: string;
+  why: string;
+  dialect: string;
+  replica: string;
+  state: "queued" | "starting" | "running" | "ended";
+  stopping?: string;
+  holdup?: Holdup;
+  place?: number;
+  submitted_at: string;
+  ended_at?: string;
+  held_ms: number;
+  queued_ms: number;
+  elapsed_ms: number;
+  links?: { page: string; plan: string };
+  outcome?: "finished" | "failed" | "canceled" | "disconnected" | "abandoned" | "killed" | "rejected" | "unknown";
+  error_name?: string;
+  error_message?: string;
+  cpu_ms?: number;
+  processed_rows?: number;
+  processed_bytes?: number;
+  peak_memory_bytes?: number;
+  update_type?: string;
+  update_count?: number | null;
+  retries?: number;
+}
+
+interface QueryPage {
+  queries: Query[];
+  next?: string;
+  counts: Record<Query["state"], number>;
+}
+
+interface Queue {
+  user: string;
+  running: number;
+  queued: number;
+  max_running: number;
+  max_queued: number;
+  weight: number;
+  longest_wait_ms: number;
+  holdup?: Holdup;
+}
+
+interface QueuePage {
+  queues: Queue[];
+  users: number;
+}
+
+interface Explanation {
+  statement: string;
+  tables: string[];
+  rules: { name: string; when: string; matched: boolean; error?: string }[];
+  rule?: string;
+  group?: string;
+  why: string;
+  refusal?: { name: string; message: string };
+  unavailable?: string;
+  properties?: Record<string, string[]>;
+  strategy?: string;
+  clusters: { name: string; group: string; usable: boolean; why_not?: string }[];
+}

@@ -1,0 +1,66 @@
+// Calls the admin API. The token lives in sessionStorage, so it goes when the tab does.
+
+const tokenKey = "gateway.token";
+const patience = 15_000;
+
+/** What a call gives instead of an answer. */
+export class Failure {
+  /** @param {string} cause the API's, or "unreachable" @param {string} message */
+  constructor(cause, message) {
+    this.cause = cause;
+    this.message = message;
+  }
+}
+
+export function token() {
+  return sessionStorage.getItem(tokenKey) ?? "";
+}
+
+/** @param {string} value empty to sign out */
+export function setToken(value) {
+  sessionStorage.setItem(tokenKey, value);
+}
+
+/** @template T @param {string} method @param {string} path @param {object} [body] @returns {Promise<T | Failure>} */
+async function call(method, path, body) {
+  const headers = new Headers(body && { "Content-Type": "application/json" });
+  if (token()) headers.set("Authorization", `Bearer ${token()}`);
+  try {
+    // The path is relative, so that the page also works under a proxy's prefix.
+    const response = await fetch(`api/v1/${path}`, {
+      method,
+      headers,
+      body: JSON.stringify(body),
+      cache: "no-store",
+      signal: AbortSignal.timeout(patience),
+    });
+    const answer = await response.json();
+    return response.ok ? answer : new Failure(answer.cause, answer.error);
+  } catch {
+    return new Failure("unreachable", "The gateway did not answer.");
+  }
+}
+
+/** @returns {Promise<Status | Failure>} */
+export const getStatus = () => call("GET", "status");
+
+/** @returns {Promise<{ clusters: Cluster[] } | Failure>} */
+export const getClusters = () => call("GET", "clusters");
+
+/** @returns {Promise<QueuePage | Failure>} */
+export const getQueues = () => call("GET", "queues?limit=30");
+
+/** @param {string} filters a query string @returns {Promise<QueryPage | Failure>} */
+export const getQueries = (filters) => call("GET", `queries?limit=50&${filters}`);
+
+/** @param {string} id @returns {Promise<Query | Failure>} */
+export const getQuery = (id) => call("GET", `queries/${encodeURIComponent(id)}`);
+
+/** @param {string} id @returns {Promise<Query | Failure>} */
+export const killQuery = (id) => call("DELETE", `queries/${encodeURIComponent(id)}`);
+
+/** @param {string} name @param {"drain" | "resume"} change @returns {Promise<Cluster | Failure>} */
+export const changeCluster = (name, change) => call("POST", `clusters/${encodeURIComponent(name)}/${change}`);
+
+/** @param {object} question @returns {Promise<Explanation | Failure>} */
+export const explainRoute = (question) => call("POST", "route", question);

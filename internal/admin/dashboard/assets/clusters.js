@@ -1,0 +1,141 @@
+// A card for each cluster, with its figures and its drain button.
+
+import { changeCluster, Failure } from "./api.js";
+import { ask, tell } from "./dialogs.js";
+import { find, h, render } from "./dom.js";
+import { bytes, capitalized, count, plural, timestamp, when } from "./format.js";
+import { figure, note, readOnly, unless } from "./parts.js";
+import { series, span } from "./samples.js";
+import { peak, sparkline } from "./sparkline.js";
+import { explained } from "./tooltip.js";
+
+/** @import { Tone } from "./parts.js" */
+/** @import { Reading } from "./samples.js" */
+
+/** @type {Record<Cluster["state"], [Tone, string]>} */
+const states = {
+  healthy: ["good", "It passes its health checks and takes new queries."],
+  unhealthy: ["bad", "It gets no new queries until it passes its health checks again."],
+  draining: ["slow", "It gets no new queries, and still has queries or transactions to finish."],
+  drained: ["none", "It gets no new queries and has none left from the gateway. It is safe to stop."],
+};
+
+/** @type {{ label: string, tone: Tone, pick: (r: Reading) => number | undefined, format: typeof count, meaning: string }[]} */
+const gauges = [
+  {
+    label: "Running",
+    tone: "busy",
+    pick: (r) => r.running,
+    format: count,
+    meaning: "Queries that the gateway has on this cluster, over all replicas. At max_running, further ones wait.",
+  },
+  {
+    label: "Queued",
+    tone: "slow",
+    pick: (r) => r.load?.queued,
+    format: count,
+    meaning: "Queries in the coordinator's own queue. Those that wait in the gateway are under Queues.",
+  },
+  {
+    label: "Blocked",
+    tone: "bad",
+    pick: (r) => r.load?.blocked,
+    format: count,
+    meaning: "Started queries whose every task is waiting: for data, for memory, or for a client to fetch rows.",
+  },
+  {
+    label: "Memory",
+    tone: "other",
+    pick: (r) => r.load?.reserved_memory_bytes,
+    format: bytes,
+    meaning: "Memory that running queries have reserved, over all workers.",
+  },
+];
+
+/** @param {Cluster[]} clusters @param {Status} status */
+export function showClusters(clusters, status) {
+  const tally = Map.groupBy(clusters, (cluster) => cluster.state);
+  const totals = [...tally].map(([state, members]) => `${members.length} ${state}`);
+  render(find("#cluster-totals", HTMLElement), [...totals, `charts cover ${covered()}`].join(" · "));
+  render(find("#clusters", HTMLElement), ...clusters.map((cluster) => card(cluster, status)));
+}
+
+function covered() {
+  const minutes = Math.round(span() / 60_000);
+  return minutes > 1 ? `the last ${minutes} minutes` : "the last minute";
+}
+
+/** @param {Cluster} cluster @param {Status} status */
+function card(cluster, status) {
+  const [tone, meaning] = states[cluster.state];
+  const since = `Last change of health: ${timestamp(cluster.since)}.`;
+  return h(
+    "article.cluster.card",
+    { "data-key": cluster.name, "aria-label": cluster.name },
+    h(
+      "header",
+      {},
+      h("h3.clip", { "data-tip": cluster.url }, cluster.name),
+      h("span.state.pill", { "data-tone": tone, ...explained(`${meaning} ${since}`) }, capitalized(cluster.state)),
+      button(cluster, status),
+      traits(cluster),
+    ),
+    !cluster.healthy && note("bad", `Unhealthy since ${when(cluster.since)}:`, cluster.reason),
+    cluster.healthy && cluster.reason && note("slow", "Needs attention:", cluster.reason),
+    h("div.figures", {}, ...gauges.map((gauge) => chart(cluster, gauge))),
+  );
+}
+
+/** @param {Cluster} cluster */
+function traits({ engine, version, group, weight, load, transactions }) {
+  /** @param {string} text @param {string} meaning */
+  const trait = (text, meaning) => h("span", { "data-key": meaning, ...explained(meaning) }, text);
+  return h(
+    "p.traits",
+    {},
+    trait(engine ? `${capitalized(engine)} ${version}` : "Engine unknown", "What the coordinator last said it runs."),
+    trait(`group ${group}`, `Rules send queries to a group. This cluster's weight in it is ${weight}.`),
+    load && trait(plural(load.workers, "worker"), "Active nodes that run tasks, as the coordinator counts them."),
+    !!transactions && trait(plural(transactions, "transaction"), "Open transactions. A drain waits for them."),
+  );
+}
+
+/** @param {Cluster} cluster @param {(typeof gauges)[number]} gauge */
+function chart(cluster, { label, tone, pick, format, meaning }) {
+  const points = series(cluster.name, pick);
+  const value = pick(cluster);
+  const trend = value === undefined ? "It is not known now." : `Peak in ${covered()}: ${format(peak(points))}.`;
+  const limit = label === "Running" ? cluster.max_running : 0;
+  return figure(label, format(value), `${meaning} ${trend}`, {
+    tone: peak(points) > 0 ? tone : "none",
+    unit: limit > 0 ? `of ${count(limit)}` : undefined,
+    chart: sparkline(points, span(), limit),
+  });
+}
+
+/** @param {Cluster} cluster @param {Status} status */
+function button({ name, drained_by: drainedBy }, status) {
+  const action = drainedBy ? "resume" : "drain";
+  const obstacle = readOnly(status) || (drainedBy === "file" && "The configuration file drains it. Change it there.");
+  return h(
+    "button",
+    { type: "button", "data-action": action, "data-target": name, ...unless(obstacle) },
+    capitalized(action),
+  );
+}
+
+/** @param {string} name @param {Cluster[]} clusters */
+export async function drain(name, clusters) {
+  const group = clusters.find((cluster) => cluster.name === name)?.group;
+  const last = !clusters.some((other) => other.group === group && other.name !== name && other.state === "healthy");
+  const consequence = "It will get no new queries from any replica. Running queries and open transactions finish.";
+  const warning = ` Group ${group} has no other healthy cluster: unless it has a fallback, its queries will wait and then fail.`;
+  if (await ask(`Drain ${name}?`, consequence + (last ? warning : ""), "Drain")) await change(name, "drain");
+}
+
+/** @param {string} name @param {"drain" | "resume"} action */
+export async function change(name, action) {
+  const cluster = await changeCluster(name, action);
+  if (cluster instanceof Failure) tell(`Could not ${action} ${name}. ${cluster.message}`, "bad");
+  else tell(`${name} is ${cluster.state}.`);
+}

@@ -1,0 +1,157 @@
+// The panel that shows one query.
+
+import { Failure, killQuery } from "./api.js";
+import { ask, tell } from "./dialogs.js";
+import { find, h, render } from "./dom.js";
+import { bytes, capitalized, count, duration, timestamp } from "./format.js";
+import {
+  empty,
+  facts,
+  figure,
+  note,
+  ranMeaning,
+  readOnly,
+  runTime,
+  section,
+  stateOf,
+  unless,
+  waitedMeaning,
+} from "./parts.js";
+import { limitNames } from "./queues.js";
+import { explained } from "./tooltip.js";
+
+/** @import { Child } from "./dom.js" */
+
+const panel = find("#detail", HTMLElement);
+
+/** @param {string} id @param {Query | Failure | undefined} query undefined while it loads @param {Status} status */
+export function showDetail(id, query, status) {
+  if (!query || query instanceof Failure) {
+    render(panel, header(id), query ? empty("Cannot show this query", query.message) : empty("Loading…"));
+    return;
+  }
+  const { label, tone, meaning } = stateOf(query);
+  render(
+    panel,
+    header(query.query_id || query.id, h("span.state.pill", { "data-tone": tone, ...explained(meaning) }, label)),
+    actions(query, status),
+    waiting(query),
+    query.error_name && note(tone, query.error_name, `\n${query.error_message}`),
+    section(
+      "SQL",
+      h("pre", { tabindex: 0 }, query.sql),
+      query.abridged && h("p.quiet", {}, "Some of this query's text is cut here. The audit log has it whole."),
+    ),
+    query.prepared_sql && section("Prepared statement", h("pre", { tabindex: 0 }, query.prepared_sql)),
+    section(
+      "Time and cost",
+      cost(query),
+      query.state !== "ended" && h("p.quiet", {}, "Its cost and retries show when it ends."),
+    ),
+    section("Routing", routing(query)),
+    section("Client", client(query)),
+  );
+}
+
+/** @param {string} id @param {Child} [state] */
+function header(id, state) {
+  const close = h("button.plain", { type: "button", "data-action": "close" }, "Close ", h("kbd", {}, "Esc"));
+  return h("header", {}, h("h2.clip", {}, h("code", {}, id)), state, close);
+}
+
+/** @param {Query} query @param {Status} status */
+function actions({ id, links, state, stopping }, status) {
+  /** @param {string} label @param {string} href */
+  const link = (label, href) => h("a.button", { href, target: "_blank", rel: "noreferrer" }, `${label} ↗`);
+  const obstacle = readOnly(status) || (!!stopping && "It is being stopped already.");
+  return h(
+    "div.buttons",
+    {},
+    links && link("Live plan", links.plan),
+    links && link("Coordinator's page", links.page),
+    state !== "ended" &&
+      h("button.danger", { type: "button", "data-action": "kill", "data-target": id, ...unless(obstacle) }, "Kill"),
+  );
+}
+
+/** @param {Query} query */
+function waiting({ holdup, place }) {
+  const line = place ? ` It is number ${count(place)} in its user's line.` : "";
+  return holdup && note("slow", limitNames[holdup.limit], `\n${holdup.sentence}${line}`);
+}
+
+/** @param {Query} query */
+function cost(query) {
+  const times = [
+    figure("Waited", duration(query.queued_ms), `${waitedMeaning} In the gateway: ${duration(query.held_ms)}.`),
+    figure("Ran", duration(runTime(query)), ranMeaning),
+  ];
+  if (query.state !== "ended" || !query.query_id) return h("div.figures", {}, ...times);
+  return h(
+    "div.figures",
+    {},
+    ...times,
+    figure("CPU", duration(query.cpu_ms), "Processor time, summed over all workers."),
+    figure(
+      "Retries",
+      count(query.retries),
+      "Requests to a coordinator that the gateway repeated for it, unseen by its client.",
+    ),
+    figure("Rows read", count(query.processed_rows), "Rows read from its tables, before filtering."),
+    figure("Data read", bytes(query.processed_bytes), "The size of the rows read from its tables."),
+    figure(
+      "Peak memory",
+      bytes(query.peak_memory_bytes),
+      "The most memory that it had reserved at once, over all workers.",
+    ),
+    query.update_count != null &&
+      figure("Rows written", count(query.update_count), `Rows that its ${query.update_type} changed.`),
+  );
+}
+
+/** @param {Query} query */
+function routing(query) {
+  return facts([
+    ["Rule", query.rule || "None matched", "The routing rule that applied."],
+    ["Group", query.group, "The set of clusters that it may use."],
+    ["Cluster", query.cluster, "The cluster that took it."],
+    ["Why", capitalized(query.why)],
+    ["Tables", query.tables.join(", "), "The tables that its SQL names. Those behind a view are not seen."],
+  ]);
+}
+
+/** @param {Query} query */
+function client(query) {
+  return facts([
+    ["User", query.user, "The user that the client named."],
+    ["Original user", query.original_user, "The user before the session switched to another."],
+    [
+      "Principal",
+      query.principal,
+      "The name in the client's credentials. The coordinator checks them, not the gateway.",
+    ],
+    ["Source", query.source, "What the client calls itself."],
+    ["Tags", query.tags.join(", ")],
+    ["Schema", [query.catalog, query.schema].filter(Boolean).join("."), "The session's catalog and schema."],
+    ["Protocol", capitalized(query.dialect)],
+    ["Address", query.client_ip],
+    ["Arrived", timestamp(query.submitted_at)],
+    ["Ended", query.ended_at && timestamp(query.ended_at)],
+    ["Replica", query.replica, "The gateway that received the statement."],
+    [
+      "First id",
+      query.query_id && query.id !== query.query_id && query.id,
+      "The id that its client saw while it waited.",
+    ],
+  ]);
+}
+
+/** @param {Query} query */
+export async function kill({ id, user }) {
+  const consequence = `The client of ${user} will get an error. A write that has already committed stays.`;
+  if (!(await ask("Kill this query?", consequence, "Kill"))) return;
+  panel.focus(); // the button is about to go
+  const query = await killQuery(id);
+  if (query instanceof Failure) tell(`Could not kill the query. ${query.message}`, "bad");
+  else tell(query.state === "ended" ? "The query has ended." : "The query is being stopped.");
+}

@@ -1,0 +1,62 @@
+// The form above the queries. The URL holds its values.
+
+import { filterNames, go, parameter } from "./address.js";
+import { find, h, onAction, render } from "./dom.js";
+import { capitalized } from "./format.js";
+import { queryStates } from "./parts.js";
+
+const form = find("#filters", HTMLFormElement);
+const none = { text: "", user: "", cluster: "", state: "", cursor: "" };
+const typingPause = 200;
+let typing = 0;
+
+export function startFilters() {
+  const apply = () => {
+    typing = 0;
+    go({ ...Object.fromEntries(new FormData(form)), cursor: "" }, "replaceState");
+  };
+  form.addEventListener("input", () => {
+    clearTimeout(typing);
+    typing = setTimeout(apply, typingPause);
+  });
+  onAction("clear", () => go(none));
+  onAction("user", (user) => go({ ...none, user, state: "live" }));
+  onAction("page", (cursor) => {
+    go({ cursor });
+    form.scrollIntoView({ block: "nearest" });
+  });
+}
+
+/** The filters and the page, as the API takes them. */
+export function filters() {
+  const names = [...filterNames, /** @type {const} */ ("cursor")];
+  return new URLSearchParams(names.filter(parameter).map((name) => [name, parameter(name)])).toString();
+}
+
+/** @param {Cluster[]} clusters */
+export function showFilters(clusters) {
+  if (typing) return; // the form is ahead of the URL
+  offer(
+    "cluster",
+    "All clusters",
+    clusters.map(({ name }) => name),
+    String,
+  );
+  offer("state", "All states", ["live", "ended", ...Object.keys(queryStates)], capitalized);
+  for (const name of filterNames) {
+    const field = /** @type {HTMLInputElement | HTMLSelectElement} */ (form.elements.namedItem(name));
+    if (field.value !== parameter(name)) field.value = parameter(name);
+  }
+}
+
+/**
+ * Fills a menu. It also offers whatever the URL names, such as a cluster that has been removed.
+ * @param {"cluster" | "state"} name @param {string} all @param {string[]} values @param {(value: string) => string} label
+ */
+function offer(name, all, values, label) {
+  const options = [...new Set(["", ...values, parameter(name)])];
+  render(
+    find(`#filters [name=${name}]`, HTMLSelectElement),
+    ...options.map((value) => h("option", { value, "data-key": value }, value ? label(value) : all)),
+  );
+}

@@ -1,0 +1,141 @@
+// Wires the page together, and keeps it up to date.
+
+import { parameter } from "./address.js";
+import { Failure, getClusters, getQueries, getQuery, getQueues, getStatus, setToken } from "./api.js";
+import { change, drain, showClusters } from "./clusters.js";
+import { kill, showDetail } from "./detail.js";
+import { startDialogs } from "./dialogs.js";
+import { find, onAction } from "./dom.js";
+import { filters, showFilters, startFilters } from "./filters.js";
+import { showFrame } from "./frame.js";
+import { startKeyboard } from "./keyboard.js";
+import { showPanels, startPanels } from "./panels.js";
+import { listIsInUse, showQueries } from "./queries.js";
+import { showQueues } from "./queues.js";
+import { startRoute } from "./route.js";
+import { addSample } from "./samples.js";
+import { restoreTheme, toggleTheme } from "./theme.js";
+import { refreshTooltip, startTooltips } from "./tooltip.js";
+
+const interval = 2000;
+const hiddenInterval = 10_000;
+
+/** @type {import("./frame.js").Connection} */
+const connection = { paused: false };
+/** @type {Cluster[]} */
+let clusters = [];
+/** @type {QueuePage | Failure | undefined} */
+let queues;
+// These two depend on the URL. Each remembers what was asked, so that a late answer can be dropped.
+/** @type {{ filters: string, page?: QueryPage | Failure }} */
+let list = { filters: "" };
+/** @type {{ id: string, query?: Query | Failure }} */
+let open = { id: "" };
+
+let timer = 0;
+let round = 0;
+
+function show() {
+  const { status } = connection;
+  showFrame(connection);
+  showPanels(!!status);
+  if (status) {
+    const id = parameter("query");
+    showClusters(clusters, status);
+    showFilters(clusters);
+    if (queues) showQueues(queues);
+    if (list.page) showQueries(list.page, status);
+    if (id) showDetail(id, open.id === id ? open.query : undefined, status);
+  }
+  refreshTooltip();
+}
+
+/** Loads everything now, and again after the interval. A later call replaces one that is under way. */
+async function refresh() {
+  clearTimeout(timer);
+  const mine = ++round;
+  const status = await getStatus();
+  if (mine !== round) return;
+  if (status instanceof Failure) {
+    connection.failure = status;
+    if (status.cause === "unauthorized") connection.status = undefined;
+    addSample([]);
+  } else {
+    await Promise.all([loadOverview(mine), loadList(), loadDetail()]);
+    if (mine !== round) return;
+    Object.assign(connection, { status, heard: Date.now(), failure: undefined });
+  }
+  if (!connection.paused && connection.failure?.cause !== "unauthorized") {
+    timer = setTimeout(refresh, document.hidden ? hiddenInterval : interval);
+  }
+  show();
+}
+
+/** @param {number} mine */
+async function loadOverview(mine) {
+  const [answer, queuePage] = await Promise.all([getClusters(), getQueues()]);
+  if (mine !== round) return;
+  if (!lost(queuePage)) queues = queuePage;
+  if (answer instanceof Failure) return;
+  clusters = answer.clusters;
+  addSample(clusters);
+}
+
+async function loadList() {
+  const asked = filters();
+  const page = await getQueries(asked);
+  const keep = asked === list.filters && list.page && (lost(page) || listIsInUse());
+  if (asked === filters() && !keep) list = { filters: asked, page };
+}
+
+async function loadDetail() {
+  const id = parameter("query");
+  const known = id === open.id && !(open.query instanceof Failure) ? open.query : undefined;
+  if (!id || known?.state === "ended") return; // it cannot change, but it can drop out of the history
+  const query = await getQuery(id);
+  if (id === parameter("query") && !(known && lost(query))) open = { id, query };
+}
+
+/** An answer that never came leaves the last one on the page. @param {unknown} answer */
+function lost(answer) {
+  return answer instanceof Failure && answer.cause === "unreachable";
+}
+
+async function followAddress() {
+  show();
+  await Promise.all([filters() !== list.filters && loadList(), loadDetail()]);
+  show();
+}
+
+function togglePause() {
+  connection.paused = !connection.paused;
+  refresh();
+}
+
+const signIn = find("#sign-in", HTMLFormElement);
+signIn.addEventListener("submit", (event) => {
+  event.preventDefault();
+  setToken(String(new FormData(signIn).get("token")).trim());
+  signIn.reset();
+  refresh();
+});
+onAction("sign-out", () => {
+  setToken("");
+  location.reload();
+});
+onAction("drain", (name) => drain(name, clusters).then(refresh));
+onAction("resume", (name) => change(name, "resume").then(refresh));
+onAction("kill", () => open.query && !(open.query instanceof Failure) && kill(open.query).then(refresh));
+onAction("pause", togglePause);
+onAction("theme", toggleTheme);
+addEventListener("popstate", followAddress);
+document.addEventListener("visibilitychange", () => !document.hidden && !connection.paused && refresh());
+
+restoreTheme();
+startDialogs();
+startFilters();
+startKeyboard(togglePause);
+startPanels();
+startRoute();
+startTooltips();
+refresh();

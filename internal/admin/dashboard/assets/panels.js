@@ -1,0 +1,43 @@
+// Opens the side panel that the URL names, and moves the focus into it and back.
+
+import { go, parameter } from "./address.js";
+import { find, onAction } from "./dom.js";
+
+const detail = find("#detail", HTMLElement);
+const route = find("#route", HTMLElement);
+
+/** @type {Element | null} */
+let opener = null;
+
+export function startPanels() {
+  onAction("open", openQuery);
+  onAction("route", openRoute);
+  onAction("close", closePanel);
+}
+
+/** @param {string} query */
+function openQuery(query) {
+  const link = document.querySelector(`#queries a[data-target="${CSS.escape(query)}"]`);
+  go({ query, panel: "" });
+  opener = link;
+  detail.scrollTop = 0;
+  detail.focus();
+}
+
+export function openRoute() {
+  opener = find("#open-route", HTMLElement);
+  go({ query: "", panel: "route" });
+  find("#route [name=sql]", HTMLElement).focus();
+}
+
+export function closePanel() {
+  if (detail.hidden && route.hidden) return;
+  go({ query: "", panel: "" });
+  if (opener instanceof HTMLElement) opener.focus({ preventScroll: true });
+}
+
+/** @param {boolean} signedIn */
+export function showPanels(signedIn) {
+  detail.hidden = !signedIn || !parameter("query");
+  route.hidden = !signedIn || !detail.hidden || parameter("panel") !== "route";
+}

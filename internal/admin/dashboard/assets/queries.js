@@ -1,0 +1,119 @@
+// The list of live and recent queries.
+
+import { addressWith, parameter } from "./address.js";
+import { Failure } from "./api.js";
+import { find, h, hasSelection, render } from "./dom.js";
+import { filters } from "./filters.js";
+import { count, duration, missing, timestamp, when } from "./format.js";
+import { empty, ranMeaning, runTime, stateOf, unavailable, waitedMeaning } from "./parts.js";
+import { explained } from "./tooltip.js";
+
+const list = find("#queries", HTMLElement);
+const totals = find("#query-totals", HTMLElement);
+const longestSQL = 300;
+
+/** @type {[classes: string, title: string, meaning: string][]} */
+const columns = [
+  ["status", "State", "Where a query is now, or how it ended."],
+  ["user", "User", "The user that the client named."],
+  ["sql", "SQL", "The start of the statement. Open a query for the rest."],
+  ["place", "Cluster", "Where it ran. A query that waits in the gateway has no cluster yet."],
+  ["time.waited", "Waited", waitedMeaning],
+  ["time.ran", "Ran", ranMeaning],
+  ["time.submitted", "Arrived", "When it reached the gateway, in your time zone."],
+];
+
+const aimingTime = 1200;
+let aimedAt = Number.NEGATIVE_INFINITY;
+list.addEventListener("pointermove", () => {
+  aimedAt = performance.now();
+});
+
+/** Reports whether new rows would move one from under the mouse, or push out selected text. */
+export function listIsInUse() {
+  return hasSelection(list) || performance.now() - aimedAt < aimingTime;
+}
+
+/** @param {QueryPage | Failure} page @param {Status} status */
+export function showQueries(page, status) {
+  if (page instanceof Failure) {
+    render(totals);
+    render(list, unavailable("queries", page));
+    return;
+  }
+  const { queued, starting, running, ended } = page.counts;
+  const meaning =
+    "Counts for the chosen user and cluster. The gateway keeps only recent queries; the audit log has all.";
+  render(
+    totals,
+    h(
+      "span",
+      explained(meaning),
+      `${count(running + starting)} running · ${count(queued)} queued · ${count(ended)} ended`,
+    ),
+    hasSelection(list) && " · held while text is selected",
+  );
+
+  const focused = links().indexOf(/** @type {HTMLAnchorElement} */ (document.activeElement));
+  render(list, page.queries.length > 0 ? table(page.queries) : nothing(status), pager(page.next));
+  if (focused >= 0 && !list.contains(document.activeElement)) {
+    (links()[focused] ?? links().at(-1))?.focus({ preventScroll: true }); // its row has left the list
+  }
+}
+
+/** The rows' links, from the top. */
+export function links() {
+  return [...list.querySelectorAll("a")];
+}
+
+/** @param {Query[]} queries */
+function table(queries) {
+  const titles = columns.map(([classes, title, meaning]) =>
+    h(`th.${classes}`, { scope: "col", ...explained(meaning) }, title),
+  );
+  return h("table", {}, h("thead", {}, h("tr", {}, ...titles)), h("tbody", {}, ...queries.map(row)));
+}
+
+/** @param {Query} query */
+function row(query) {
+  const { id } = query;
+  const { label, tone, meaning } = stateOf(query);
+  const open = { "data-action": "open", "data-target": id };
+  const current = [id, query.query_id].filter(Boolean).includes(parameter("query"));
+  const sql = query.sql.trimStart().slice(0, longestSQL).replace(/\s+/g, " ");
+  const why = query.holdup?.sentence ?? [meaning, query.error_name].join(" ");
+  return h(
+    "tr",
+    { "data-key": id, "data-state": query.state, "aria-current": current && "true", ...open },
+    h("td.status", {}, h("span.state", { "data-tone": tone, "data-tip": why }, label)),
+    h("td.user", {}, query.user),
+    h(
+      "td.sql",
+      {},
+      h("a", { href: addressWith({ query: id, panel: "" }), draggable: "false", ...open }, h("code", {}, sql || id)),
+    ),
+    h("td.place", {}, query.cluster || missing),
+    h("td.time.waited", {}, duration(query.queued_ms || undefined)),
+    h("td.time.ran", {}, duration(runTime(query))),
+    h("td.time.submitted", {}, h("span", { "data-tip": timestamp(query.submitted_at) }, when(query.submitted_at))),
+  );
+}
+
+/** @param {Status} status */
+function nothing(status) {
+  if (!filters()) return empty("No queries yet", "Point a Presto or Trino client at", h("code", {}, status.client_url));
+  return empty(
+    "No query matches",
+    "Only live and recent queries are kept here. Older ones are in the audit log.",
+    h("button", { type: "button", "data-action": "clear" }, "Clear the filters"),
+  );
+}
+
+/** @param {string | undefined} next */
+function pager(next) {
+  /** @param {string} label @param {string} cursor */
+  const button = (label, cursor) =>
+    h("button", { type: "button", "data-key": label, "data-action": "page", "data-target": cursor }, label);
+  const later = parameter("cursor");
+  return (later || next) && h("footer.buttons", {}, later && button("Newest", ""), next && button("Older", next));
+}

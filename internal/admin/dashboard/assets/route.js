@@ -1,0 +1,102 @@
+// The "Where would this go?" form.
+
+import { explainRoute, Failure } from "./api.js";
+import { find, h, render } from "./dom.js";
+import { capitalized } from "./format.js";
+import { facts, note, section } from "./parts.js";
+
+/** @import { Child } from "./dom.js" */
+/** @import { Tone } from "./parts.js" */
+
+const form = find("#route form", HTMLFormElement);
+const output = find("#explanation", HTMLElement);
+
+export function startRoute() {
+  form.addEventListener("submit", async (event) => {
+    event.preventDefault();
+    const question = readForm();
+    const answer = question instanceof Failure ? question : await explainRoute(question);
+    if (answer instanceof Failure)
+      render(output, section("Answer", note("bad", "Cannot explain this.", answer.message)));
+    else render(output, ...explanation(answer));
+    output.firstElementChild?.scrollIntoView({ block: "nearest" });
+  });
+  form.addEventListener("keydown", (event) => {
+    if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) form.requestSubmit();
+  });
+}
+
+function readForm() {
+  const { tags, headers: lines, ...fields } = Object.fromEntries(new FormData(form));
+  /** @type {Map<string, string>} */
+  const headers = new Map();
+  for (const line of pieces(String(lines), "\n")) {
+    const [, name, value = ""] = /^([^\s:]+)\s*:\s*(.*)$/.exec(line) ?? [];
+    if (!name) return new Failure("bad_request", `Write each header as "Name: value", unlike "${line}".`);
+    headers.set(name, headers.has(name) ? `${headers.get(name)},${value}` : value);
+  }
+  return { ...fields, tags: pieces(String(tags), ","), headers: Object.fromEntries(headers) };
+}
+
+/** @param {string} text @param {string} separator */
+function pieces(text, separator) {
+  return text
+    .split(separator)
+    .map((piece) => piece.trim())
+    .filter(Boolean);
+}
+
+/** @param {Explanation} answer */
+function explanation(answer) {
+  const properties = Object.entries(answer.properties ?? {}).map(([engine, set]) =>
+    h("div", {}, `${capitalized(engine)}: ${set.join(", ")}`),
+  );
+  return [
+    section(
+      "Answer",
+      outcome(answer),
+      facts([
+        ["Why", capitalized(answer.why)],
+        ["Statement", answer.statement || "Unreadable", "The kind of statement, as rules see it."],
+        ["Tables", answer.tables.join(", "), "The tables that the SQL names, as rules see them."],
+        ["Strategy", answer.strategy, "How the group chooses among its clusters."],
+        ["Properties", properties.length > 0 && h("div", {}, ...properties), "Session defaults that the rule adds."],
+      ]),
+    ),
+    answer.rules.length > 0 &&
+      section("Rules", h("ul.verdicts", {}, ...answer.rules.map((rule) => ruleVerdict(rule, answer)))),
+    answer.clusters.length > 0 && section("Clusters", h("ul.verdicts", {}, ...answer.clusters.map(clusterVerdict))),
+  ];
+}
+
+/** @param {Explanation} answer */
+function outcome({ refusal, unavailable, group, clusters: [first] }) {
+  if (refusal) return note("bad", `Refused with ${refusal.name}.`, refusal.message);
+  if (!first?.usable) return note("slow", `It would wait for group ${group}.`, unavailable);
+  return note("good", `It would go to ${first.name},`, `in group ${first.group}, when there is room for it.`);
+}
+
+/** @param {Explanation["rules"][number]} rule @param {Explanation} answer */
+function ruleVerdict({ name, when, matched, error }, answer) {
+  const condition = h("code", {}, when);
+  if (error) return verdict(name, "bad", "Failed", error);
+  if (!matched) return verdict(name, "none", "No match", condition);
+  if (name !== answer.rule) return verdict(name, "slow", `Matches, but ${answer.rule} wins`, condition);
+  return verdict(name, answer.refusal?.name === "PERMISSION_DENIED" ? "bad" : "good", "Matches", condition);
+}
+
+/** @param {Explanation["clusters"][number]} cluster */
+function clusterVerdict({ name, usable, why_not: whyNot = "" }) {
+  return usable ? verdict(name, "good", "Usable") : verdict(name, "none", "Not usable", capitalized(whyNot));
+}
+
+/** @param {string} name @param {Tone} tone @param {string} label @param {Child} [reason] */
+function verdict(name, tone, label, reason) {
+  return h(
+    "li",
+    {},
+    h("strong", {}, name),
+    h("span.state", { "data-tone": tone }, label),
+    reason && h("span.quiet", {}, reason),
+  );
+}
