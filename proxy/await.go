@@ -18,7 +18,6 @@ func (c *call) await(t *ticket.Ticket) {
 		return
 	}
 	visit, p := c.beginVisit(t), c.startPlacing(t)
-	holdUntil := c.began.Add(min(query.HoldPoll, c.cfg.Retry.MaxSilence/2))
 	for {
 		woken := visit.Woken()
 		turn := c.claim(p)
@@ -34,15 +33,20 @@ func (c *call) await(t *ticket.Ticket) {
 		if c.sendTurn(t, turn) {
 			return
 		}
-		if c.sleep(time.Until(holdUntil), woken); c.ctx.Err() != nil {
+		if c.sleep(time.Until(c.holdUntil()), woken); c.ctx.Err() != nil {
 			c.hangUp()
 			return
 		}
-		if !time.Now().Before(holdUntil) {
+		if !time.Now().Before(c.holdUntil()) {
 			c.sendQueued(t)
 			return
 		}
 	}
+}
+
+// holdUntil is when a poll that has nothing to tell is answered.
+func (c *call) holdUntil() time.Time {
+	return c.began.Add(min(query.HoldPoll, c.cfg.Retry.MaxSilence/2))
 }
 
 // claim asks for the query's turn, or ends it if it may wait no longer.
@@ -109,12 +113,9 @@ func (c *call) sendTurn(t *ticket.Ticket, turn query.Turn) bool {
 		c.fail(t, turn.Failure)
 	case won == nil:
 		return false
-	case won.Cluster == nil:
-		c.fail(t, c.visit.Fail(errClusterRemoved))
 	default:
-		c.speakTo(won.Cluster)
 		first := t.Untroubled()
-		first.Kind, first.Site, first.QueryID, first.Translated = ticket.First, won.Cluster.Ref(), won.QueryID, c.translated
+		first.Kind, first.Site, first.QueryID = ticket.First, won.Site, won.QueryID
 		c.sendEmpty(&first, won.Next)
 	}
 	return true

@@ -41,9 +41,9 @@ func (p *placing) demand() (*queue.Demand, *protocol.Failure) {
 	case target.Pin != "":
 		// Healthy or not, drained or not, no other cluster will do.
 		d.Lane, d.Pinned = query.ClusterLane(target.Pin), true
-		p.choice = routing.Choice{Clusters: []*routing.Cluster{p.router.Cluster(target.Pin)}}
-		if p.choice.Clusters[0] == nil {
-			return nil, protocol.Failf(protocol.NoNodesAvailable, "The statement needs a cluster that is no longer in the gateway's configuration. If it is part of a transaction, start a new one.")
+		p.choice = routing.Choice{OutageWait: reloadLag, Unavailable: "The statement needs a cluster that is not in the gateway's configuration."}
+		if cluster := p.router.Cluster(target.Pin); cluster != nil {
+			p.choice.Clusters = []*routing.Cluster{cluster}
 		}
 	case target.Prefer == "":
 		// A query takes one turn in its group's rotation, however often it asks.

@@ -1,10 +1,12 @@
 package proxy
 
 import (
+	"cmp"
 	"errors"
 	"net/http"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/valyala/fasthttp"
 
@@ -22,10 +24,11 @@ const storeSetback = "store"
 
 const mayHaveCommitted = "If it was a write, it may have committed: check before you run it again."
 
-var (
-	errForgotten      = protocol.Failf(protocol.AbandonedQuery, "The query has not been polled for so long that the gateway has forgotten it. %s", mayHaveCommitted)
-	errClusterRemoved = protocol.Failf(protocol.NoNodesAvailable, "The query's cluster is no longer in the gateway's configuration. %s", mayHaveCommitted)
-)
+// reloadLag is how far a replica's configuration may be behind another's.
+// Kubernetes can take over a minute to update a file.
+const reloadLag = 2 * time.Minute
+
+var errForgotten = protocol.Failf(protocol.AbandonedQuery, "The query has not been polled for so long that the gateway has forgotten it. %s", mayHaveCommitted)
 
 // poll relays a page of a submitted query, from the one cluster that has it.
 func (c *call) poll(t *ticket.Ticket, shape protocol.Shape) {
@@ -33,18 +36,21 @@ func (c *call) poll(t *ticket.Ticket, shape protocol.Shape) {
 		c.fail(t, errForgotten)
 		return
 	}
-	visit := c.beginVisit(t)
+	visit, cluster := c.beginVisit(t), c.router.Cluster(t.Site)
+	if cluster == nil {
+		c.awaitReload(t)
+		return
+	}
+	if !t.Translated {
+		c.speakTo(cluster)
+		t.Translated = c.translated
+	}
 	if t.Kind == ticket.First {
 		if f := visit.Start(c.expired(t)); f != nil {
 			c.fail(t, f)
 			return
 		}
 		t.Kind = ticket.Poll
-	}
-	cluster := c.router.Cluster(t.Site)
-	if cluster == nil {
-		c.fail(t, visit.Fail(errClusterRemoved))
-		return
 	}
 	attempt := c.relayPage
 	if shape == protocol.Retry {
@@ -72,6 +78,17 @@ func (c *call) poll(t *ticket.Ticket, shape protocol.Shape) {
 		c.hangUp()
 		return
 	}
+	c.sendEmpty(t, c.target())
+}
+
+// awaitReload stalls a query whose cluster only other replicas know so far.
+func (c *call) awaitReload(t *ticket.Ticket) {
+	now := c.queries.Now()
+	if t.Trouble.OutageSince = cmp.Or(t.Trouble.OutageSince, now); now.Sub(t.Trouble.OutageSince) > reloadLag {
+		c.fail(t, c.visit.Fail(protocol.Failf(protocol.NoNodesAvailable, "The query's cluster is not in the gateway's configuration. %s", mayHaveCommitted)))
+		return
+	}
+	c.sleep(time.Until(c.holdUntil()), nil)
 	c.sendEmpty(t, c.target())
 }
 
@@ -109,7 +126,13 @@ func (c *call) relayPage(t *ticket.Ticket, cluster *routing.Cluster) error {
 		return err
 	}
 	if f.page == nil {
-		if f.reply.Header.StatusCode() == http.StatusNotFound {
+		switch {
+		case f.reply.Header.StatusCode() != http.StatusNotFound:
+		case cluster.Ref() != t.Site: // the same name at another URL
+			f.close()
+			c.awaitReload(t)
+			return nil
+		default:
 			c.visit.Fail(protocol.Failf(protocol.GenericInternalError, "The coordinator no longer knows the query; it may have restarted."))
 		}
 		c.pass(f.reply, cluster)
@@ -125,7 +148,7 @@ func (c *call) relayPage(t *ticket.Ticket, cluster *routing.Cluster) error {
 			errorName = protocol.UnknownTransaction // it is gone, though Trino sends no header to say so
 		}
 		// A pin that is not kept alive now lasts from the statement's start.
-		_ = c.sessions.Finish(c.ctx, []byte(t.Session), cluster.Name(), errorName)
+		_ = c.sessions.Finish(c.ctx, []byte(t.Session), t.Site, errorName)
 		c.visit.Finish(endingOf(last))
 	})
 	return nil
@@ -150,7 +173,7 @@ func (c *call) saveSession(t *ticket.Ticket, f *fetched) error {
 	if t.Translated {
 		engine = protocol.Trino
 	}
-	err := c.sessions.Save(c.ctx, []byte(t.Session), f.cluster.Name(), engine, changes)
+	err := c.sessions.Save(c.ctx, []byte(t.Session), t.Site, engine, changes)
 	if errors.Is(err, redisconn.ErrUnavailable) {
 		return &setback{reason: storeSetback, what: "the gateway's store is down", cause: err}
 	}

@@ -89,5 +89,5 @@ func (f *fetched) acceptance() (query.Acceptance, error) {
 	if summary := f.page.Summary(); summary.Last {
 		return query.Acceptance{}, errors.New("it ended the query at once: " + cmp.Or(summary.ErrorMessage, "its first page has no nextUri"))
 	}
-	return query.Acceptance{Cluster: f.cluster, QueryID: f.links.next.QueryID, Next: f.links.target}, nil
+	return query.Acceptance{Cluster: f.cluster.Name(), Site: f.cluster.Ref(), QueryID: f.links.next.QueryID, Next: f.links.target}, nil
 }

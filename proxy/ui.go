@@ -13,8 +13,12 @@ import (
 	"github.com/presto-gateway/gateway/routing"
 )
 
-// viewCookie remembers whose UI a browser last opened, for the requests that name no query.
-const viewCookie = "gateway_view"
+const (
+	// viewCookie remembers whose UI a browser last opened, for the requests that name no query.
+	viewCookie = "gateway_view"
+	// loginCookie is good on one coordinator only, so the browser keeps one under each cluster's name.
+	loginCookie = "Trino-UI-Token"
+)
 
 // browse serves the coordinators' own web UI, from the cluster that owns the query in view.
 func (c *call) browse() {
@@ -39,19 +43,27 @@ func (c *call) browse() {
 		return
 	}
 
-	// Clusters serve different files under the same URL, so none may be cached.
-	unconditional := func(req *fasthttp.Request) {
+	login := loginCookie + "." + cluster.Name()
+	adjust := func(req *fasthttp.Request) {
+		if token := c.http.Request.Header.Cookie(login); token != nil {
+			req.Header.SetCookieBytesKV([]byte(loginCookie), token)
+		}
+		// Clusters serve different files under the same URL, so none may be cached.
 		req.Header.Del("If-Modified-Since")
 		req.Header.Del("If-None-Match")
 	}
-	reply := c.forward(cluster, target, unconditional)
+	reply := c.forward(cluster, target, adjust)
 	if reply != nil && !cluster.Config().ForwardHeaders && bytes.Contains(reply.Header.Peek("Location"), []byte("redirect_uri=")) {
 		reply.Discard()
-		reply = c.forward(cluster, target, unconditional, c.underPublicHost)
+		reply = c.forward(cluster, target, adjust, c.underPublicHost)
 	}
 	c.pass(reply, cluster)
 	header := &c.http.Response.Header
 	header.Set("Cache-Control", "no-store")
+	if set := string(header.PeekCookie(loginCookie)); set != "" {
+		header.DelCookie(loginCookie)
+		header.Add("Set-Cookie", login+strings.TrimPrefix(set, loginCookie))
+	}
 	if strings.HasSuffix(c.path, ".html") || strings.HasSuffix(c.path, "/") {
 		view := http.Cookie{Name: viewCookie, Value: cluster.Name(), Path: "/", HttpOnly: true, Secure: c.origin.scheme == "https", SameSite: http.SameSiteLaxMode}
 		header.Add("Set-Cookie", view.String())

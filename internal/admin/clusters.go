@@ -55,9 +55,15 @@ func (a *api) viewClusters(ctx context.Context, clusters ...*routing.Cluster) ([
 	if err != nil {
 		return views, err
 	}
-	transactions, err := a.Sessions.Transactions(ctx)
+	pins, err := a.Sessions.Transactions(ctx)
 	if err != nil {
 		return views, err
+	}
+	transactions := map[string]int{}
+	for ref, open := range pins {
+		if cluster := a.Router.Cluster(ref); cluster != nil {
+			transactions[cluster.Name()] += open
+		}
 	}
 	for i, name := range names {
 		v := &views[i]

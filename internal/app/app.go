@@ -23,6 +23,7 @@ import (
 	"github.com/presto-gateway/gateway/internal/config"
 	"github.com/presto-gateway/gateway/internal/fleet"
 	"github.com/presto-gateway/gateway/internal/query"
+	"github.com/presto-gateway/gateway/internal/queue"
 	"github.com/presto-gateway/gateway/internal/redisconn"
 	"github.com/presto-gateway/gateway/internal/secret"
 	"github.com/presto-gateway/gateway/proxy"
@@ -105,6 +106,9 @@ func (a *App) build(cfg *config.Config) (err error) {
 	queries := query.NewManager(query.Options{
 		Config: a.config.Load, Store: store, Clock: clock, Router: a.router, Audit: auditLog, Keys: keys, Logger: a.logger, Metrics: registry,
 	})
+	if failover, ok := store.(*queue.Failover); ok {
+		failover.Submitted = queries.Submitted
+	}
 	a.proxy = proxy.New(proxy.Options{
 		Config: a.config.Load, Router: a.router, Sessions: a.sessions, Queries: queries, Keys: keys, Logger: a.logger, Metrics: registry,
 	})

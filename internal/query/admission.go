@@ -6,7 +6,6 @@ import (
 	"github.com/presto-gateway/gateway/internal/audit"
 	"github.com/presto-gateway/gateway/internal/protocol"
 	"github.com/presto-gateway/gateway/internal/queue"
-	"github.com/presto-gateway/gateway/routing"
 )
 
 // uncheckedPool is the waiting places of callers whose credentials no coordinator has seen.
@@ -14,7 +13,8 @@ const uncheckedPool = "unchecked"
 
 // Acceptance is a coordinator's answer to a POST.
 type Acceptance struct {
-	Cluster *routing.Cluster
+	Cluster string
+	Site    string // the cluster's reference
 	QueryID string
 	Next    string // path and query of the URL whose GET starts the query
 }
@@ -23,7 +23,7 @@ func (m *Manager) submission(r *Ref, a Acceptance) queue.Submission {
 	accepted := *r
 	accepted.QueryID = a.QueryID
 	return queue.Submission{
-		ID: accepted.FirstID(), QueryID: a.QueryID, Site: a.Cluster.Ref(),
+		ID: accepted.FirstID(), QueryID: a.QueryID, Site: a.Site,
 		Next: m.keys.Seal([]byte(a.Next), r.Key), Accepted: m.Now(),
 	}
 }

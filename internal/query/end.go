@@ -16,6 +16,7 @@ type unsentEnd struct {
 	queue.End
 	unlogged bool // the query has no submitted record
 	recorded bool // its ended record has been written all the same
+	waited   bool // it has given other replicas time to restore the query
 }
 
 // end is how every query ends: it frees the slot, writes the audit record and
@@ -27,7 +28,10 @@ func (m *Manager) end(t *tracked, r report) {
 	m.mu.Unlock()
 	text, _ := json.Marshal(&r) // plain data
 	u := &unsentEnd{End: queue.End{Key: key, Token: rand.Text(), Report: string(text)}, unlogged: r.Unlogged}
-	if again || m.sendEnd(t, u) {
+	if again {
+		return
+	}
+	if taken, _ := m.sendEnd(t, u); taken {
 		return
 	}
 
@@ -51,22 +55,27 @@ func (m *Manager) end(t *tracked, r report) {
 }
 
 // sendEnd offers an end to the store, and reports whether the store took it.
-func (m *Manager) sendEnd(t *tracked, u *unsentEnd) bool {
+func (m *Manager) sendEnd(t *tracked, u *unsentEnd) (taken bool, err error) {
 	end := u.End
+	// After an outage, the replica that has the whole record may yet bring it back.
+	end.Whole = t.record == nil && !m.Settled()
 	if u.unlogged {
 		end.Record = m.asRecord(t) // a refused query is seldom in the store
 	}
 	rec, err := m.store.End(m.life, end)
 	if err == nil && rec.State == queue.Missing {
-		if t.record == nil && !m.Settled() {
-			return false // the replica that has the whole record may yet bring it back
+		if t.record == nil && !u.waited {
+			u.waited = true
+			m.unsettle() // it has lost data, which upkeep may not have noticed yet
+		} else if !end.Whole {
+			end.Record = m.asRecord(t)
+			rec, err = m.store.End(m.life, end)
 		}
-		end.Record = m.asRecord(t)
-		rec, err = m.store.End(m.life, end)
 	}
-	if err != nil {
-		return false
+	if err != nil || rec.State != queue.Ended {
+		return false, err
 	}
+	m.rememberEnd(&rec.Entry)
 	m.untrack(t)
 	if rec.EndedBy == end.Token && !u.recorded {
 		if t.record != nil {
@@ -75,7 +84,7 @@ func (m *Manager) sendEnd(t *tracked, u *unsentEnd) bool {
 		neverAnswered := rec.QueryID == "" && !rec.Waited() && !rec.Partial && t.record == nil
 		m.record(&rec, u.unlogged || neverAnswered)
 	}
-	return true
+	return true, nil
 }
 
 // record audits and counts an ended query.

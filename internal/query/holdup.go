@@ -37,7 +37,7 @@ func (m *Manager) Holdup(e *queue.Entry, userRunning int) Holdup {
 	case e.State != queue.Waiting:
 		return Holdup{"none", "Its turn has come, and it is being submitted to cluster " + e.Cluster + "."}
 	case limit > 0 && userRunning >= limit:
-		return Holdup{"user", fmt.Sprintf("Its user has %d queries running, and may run %d at once (max_running).", userRunning, limit)}
+		return Holdup{"user", fmt.Sprintf("Its user is at their limit: %d running, and max_running is %d.", userRunning, limit)}
 	}
 
 	var full []string

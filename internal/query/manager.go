@@ -52,8 +52,9 @@ type Manager struct {
 	// settledAt is when the store will have heard from every replica since its last outage.
 	settledAt atomic.Int64
 
-	mu      sync.Mutex
-	tracked map[string]*tracked
+	mu         sync.Mutex
+	tracked    map[string]*tracked
+	recentEnds []recentEnd
 }
 
 // NewManager returns a Manager. Its leases and cancels need Run.
@@ -83,14 +84,15 @@ func (m *Manager) Run(ctx context.Context) {
 	watcher.Go(func() { m.store.Watch(ctx, m.wake) })
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
+	var health storeHealth
 	for ctx.Err() == nil {
 		select {
 		case <-ticker.C:
-			m.upkeep()
+			m.upkeep(&health)
 		case <-ctx.Done():
 		}
 	}
-	_ = m.renewLeases() // the leases lapse if this fails
+	_, _ = m.renewLeases(), m.resendEnds() // the leases lapse if this fails
 
 	// Cancels under way get a moment; other replicas finish the rest.
 	abort := time.AfterFunc(lastCall, m.endLife)

@@ -1,6 +1,7 @@
 package query
 
 import (
+	"errors"
 	"time"
 
 	"github.com/presto-gateway/gateway/internal/audit"
@@ -12,35 +13,43 @@ const (
 	tick = 250 * time.Millisecond
 	// recheck is how often the store is asked about a query that is quiet here.
 	recheck = 2 * time.Second
-	// settling is how long replicas need after an outage to notice its end and
-	// report what they have served meanwhile.
-	settling = 3 * time.Second
 )
 
-func (m *Manager) unsettle() { m.settledAt.Store(int64(m.Now().Add(settling))) }
-
-// Settled reports whether the store has had time to hear from every replica
-// since it was last found down or empty. Until then its counts may be too low.
-func (m *Manager) Settled() bool { return m.Now() >= queue.Instant(m.settledAt.Load()) }
+// storeHealth is what upkeep remembers of the store between ticks.
+type storeHealth struct {
+	born    queue.Instant
+	suspect bool // it may have lost data since the last repeatEnds
+}
 
 // upkeep is one tick. It cancels nothing until the store has heard from all replicas.
-func (m *Manager) upkeep() {
-	m.resendEnds()
-	if m.renewLeases() != nil {
-		m.unsettle()
-	}
+func (m *Manager) upkeep(health *storeHealth) {
+	// Leases go first, or the ends would give their slots past waiters who only seem silent.
+	err := errors.Join(m.renewLeases(), m.resendEnds())
 	limit := 0
-	if m.Settled() {
+	if err == nil && m.Settled() {
 		limit = max(0, int(m.cancels.Tokens()))
 	}
-	lapsed, err := m.store.Sweep(m.life, limit)
-	if err != nil {
+	swept, sweepErr := m.store.Sweep(m.life, limit)
+	switch {
+	case err != nil || sweepErr != nil:
+		health.suspect = true
+		m.unsettle()
+		return
+	case health.born != 0 && health.born != swept.Born:
+		health.suspect = true
 		m.unsettle()
 	}
-	for _, e := range lapsed {
-		m.stopSoon(m.trackedFor(&e), stop{cause: audit.Abandoned, silentSince: e.Polled})
+	health.born = swept.Born
+	if health.suspect {
+		health.suspect = m.repeatEnds() != nil
+	} else {
+		m.forgetOldEnds()
 	}
+
 	if m.Settled() {
+		for _, e := range swept.Lapsed {
+			m.stopSoon(m.trackedFor(&e), stop{cause: audit.Abandoned, silentSince: e.Polled})
+		}
 		m.cancelDisconnected()
 	}
 }
@@ -57,12 +66,13 @@ func (m *Manager) matching(keep func(t *tracked) bool) (found []*tracked) {
 	return found
 }
 
-func (m *Manager) resendEnds() {
+func (m *Manager) resendEnds() error {
 	for _, t := range m.matching(func(t *tracked) bool { return t.unsent != nil }) {
-		if !m.sendEnd(t, t.unsent) {
-			return
+		if _, err := m.sendEnd(t, t.unsent); err != nil {
+			return err
 		}
 	}
+	return nil
 }
 
 // renewLeases reports recent polls in one batch, forgets the queries that have

@@ -23,7 +23,8 @@ const (
 
 // cancelOrder is what it takes to cancel a running query.
 type cancelOrder struct {
-	cluster     *routing.Cluster // nil if it is no longer configured
+	site        string
+	cluster     *routing.Cluster // at site; nil while this replica does not know it
 	queryID     string
 	next        string // one of its URLs, if any is known
 	user        string
@@ -36,7 +37,7 @@ func (m *Manager) cancelOrder(t *tracked, e *queue.Entry, cause audit.Outcome) *
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return &cancelOrder{
-		cluster: m.router.Cluster(e.Site), queryID: e.QueryID, next: string(next),
+		site: e.Site, queryID: e.QueryID, next: string(next),
 		user: t.ref.User, credentials: t.credentials, kill: cause == audit.Killed,
 	}
 }
@@ -46,13 +47,11 @@ func (m *Manager) cancelOrder(t *tracked, e *queue.Entry, cause audit.Outcome) *
 // just have committed. sent says that the first cancel has been sent already.
 func (m *Manager) cancelUpstream(o *cancelOrder, sent bool) audit.Ending {
 	unknown := audit.Ending{Outcome: audit.Unknown, ErrorMessage: "The coordinator did not say how the query ended."}
-	if o.cluster == nil {
-		return unknown
-	}
 	ctx, cancel := context.WithTimeout(m.life, m.config().Retry.MaxElapsed+callTimeout)
 	defer cancel()
 	giveUp := time.Now().Add(m.config().Retry.MaxElapsed)
 	for attempt := 0; ; attempt++ {
+		o.cluster = m.router.Cluster(o.site)
 		cancelStatus := http.StatusNoContent
 		if attempt > 0 || !sent {
 			cancelStatus = o.cancel(ctx, attempt)
@@ -66,7 +65,7 @@ func (m *Manager) cancelUpstream(o *cancelOrder, sent bool) audit.Ending {
 			return unknown // it has forgotten the query, or will not tell us
 		}
 		if time.Now().After(giveUp) {
-			m.logger.Warn("gave up cancelling a query", "query_id", o.queryID, "cluster", o.cluster.Name(), "status", cancelStatus)
+			m.logger.Warn("gave up cancelling a query", "query_id", o.queryID, "cluster", o.site, "status", cancelStatus)
 			return unknown
 		}
 		select {
@@ -102,6 +101,9 @@ func (o *cancelOrder) cancel(ctx context.Context, attempt int) int {
 // call makes a request as the client, and if that is refused, as the gateway.
 // It returns the status, or 0 for no answer, and decodes a 200 into reply.
 func (o *cancelOrder) call(ctx context.Context, method, target, body string, reply any) (status int) {
+	if o.cluster == nil {
+		return 0
+	}
 	for _, identify := range []func(http.Header){o.identify, o.cluster.Identify} {
 		if status = o.send(ctx, method, target, body, identify, reply); !isRefusal(status) {
 			break

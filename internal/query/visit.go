@@ -115,7 +115,7 @@ func (v Visit) Canceled() { v.m.stopSoon(v.t, stop{cause: audit.Canceled, sent: 
 // Turn is the answer to a held query's poll. With no field set, it waits on.
 type Turn struct {
 	Failure *protocol.Failure // it has ended
-	Winner  *Acceptance       // it has been handed over; Cluster is nil if that is no longer configured
+	Winner  *Acceptance       // it has been handed over
 	Cluster string            // its turn has come: post Request there
 	Request []byte
 }
@@ -135,14 +135,15 @@ func (v Visit) Woken() <-chan struct{} {
 func (v Visit) Claim(d *queue.Demand) Turn {
 	m, entry := v.m, v.ref.entry()
 	rec, err := m.store.Claim(m.life, v.lease(), d, m.Now().Add(m.postingLease(&entry)))
-	if err != nil || (rec.State == queue.Missing && !m.Settled()) {
-		return Turn{} // a replica that held it through the outage may yet bring it back
+	if err != nil || rec.State == queue.Missing {
+		return Turn{} // the next renewal restores what this replica knows
 	}
 	v.acknowledge()
 	if turn, over := v.handedOver(&rec.Entry); over {
 		return turn
 	}
-	if rec.Size > 0 && rec.State != queue.Admitted {
+	// Without its request it is lost, unless a replica that held it through an outage brings that back.
+	if waits := rec.Size > 0 && rec.State != queue.Admitted; waits || (rec.Size == 0 && !m.Settled()) {
 		return Turn{}
 	}
 	request, err := m.keys.Open(rec.Request, rec.Key)
@@ -164,7 +165,7 @@ func (v Visit) handedOver(e *queue.Entry) (turn Turn, over bool) {
 	if err != nil {
 		return Turn{Failure: protocol.Failf(protocol.GenericInternalError, "The gateway cannot read the record of query %s: %v.", e.QueryID, err)}, true
 	}
-	return Turn{Winner: &Acceptance{Cluster: v.m.router.Cluster(e.Site), QueryID: e.QueryID, Next: string(next)}}, true
+	return Turn{Winner: &Acceptance{Cluster: e.Cluster, Site: e.Site, QueryID: e.QueryID, Next: string(next)}}, true
 }
 
 // HandOver records that a coordinator took a held query, or its own retry of a
@@ -173,7 +174,7 @@ func (v Visit) handedOver(e *queue.Entry) (turn Turn, over bool) {
 func (v Visit) HandOver(a Acceptance) Turn {
 	m := v.m
 	submit := queue.Submit{
-		Key: v.ref.Key, Cluster: a.Cluster.Name(), Submission: m.submission(v.ref, a),
+		Key: v.ref.Key, Cluster: a.Cluster, Submission: m.submission(v.ref, a),
 		Replaces: v.ref.QueryID, Deadline: m.Now().Add(m.StartWithin(v.ref)),
 	}
 	e, err := m.store.Submit(m.life, submit)

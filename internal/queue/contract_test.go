@@ -220,10 +220,12 @@ func lifecycleClauses() map[string]func(*testing.T, *rig) {
 		},
 		"a coordinator's retry replaces a submission once, and both ids work": func(t *testing.T, r *rig) {
 			key := r.run("ann")
+			failed := r.find(key)
 			for _, id := range []string{"retry", "another"} {
 				s := Submit{Key: key, Cluster: "a", Replaces: "id_" + key, Submission: Submission{ID: id, QueryID: id}, Deadline: r.after(time.Minute)}
 				assert.Equal(t, Submission{ID: "id_" + key, QueryID: "retry"}, must[Entry](r)(r.Submit(r.ctx, s)).Submission)
 			}
+			require.NoError(t, r.Restore(r.ctx, &failed))
 			assert.Equal(t, []State{Submitted, Submitted}, r.states("id_"+key, "retry"))
 		},
 		"a doomed query never starts": func(t *testing.T, r *rig) {
@@ -325,8 +327,15 @@ func recoveryClauses() map[string]func(*testing.T, *rig) {
 			partial.Partial, partial.About = true, []byte("little")
 			require.NoError(t, r.Restore(r.ctx, partial))
 			assert.Equal(t, Missing, r.renew(Renewal{Lease: r.lease(key), Complete: true}))
+			assert.Equal(t, Running, must[Record](r)(r.End(r.ctx, End{Key: key, Token: "early", Whole: true})).State)
 			require.NoError(t, r.Restore(r.ctx, lost(r, key)))
 			assert.Equal(t, "about "+key, string(r.end(key).About))
+		},
+		"a store keeps its birth": func(t *testing.T, r *rig) {
+			born := r.after(0)
+			r.sweep()
+			r.wait(time.Hour)
+			assert.Equal(t, born, must[Swept](r)(r.Sweep(r.ctx, 0)).Born)
 		},
 		"a restored waiter goes on at its next poll": func(t *testing.T, r *rig) {
 			key := r.arrive("ann")

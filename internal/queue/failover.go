@@ -26,6 +26,11 @@ type Failover struct {
 	local    *Memory
 	replicas atomic.Int64
 	moving   sync.RWMutex // held for writing while a query changes stores
+	cutOff   bool         // the queries from before this outage are in local; moving guards it
+
+	// Submitted lists the open queries that this replica has submitted. In an
+	// outage they count against its share. Set it before use.
+	Submitted func() []*Record
 }
 
 // NewFailover wraps shared.
@@ -51,9 +56,21 @@ func onEither[T any](ctx context.Context, f *Failover, key string, step func(sto
 	if err == nil || ctx.Err() != nil || f.local.size() >= maxLocal {
 		return result, err
 	}
+	f.beginOutage(ctx)
 	f.moving.RLock()
 	defer f.moving.RUnlock()
 	return step(f.local, true)
+}
+
+func (f *Failover) beginOutage(ctx context.Context) {
+	f.moving.Lock()
+	defer f.moving.Unlock()
+	if !f.cutOff {
+		f.cutOff = true
+		for _, rec := range f.Submitted() {
+			_ = f.local.Restore(ctx, rec) // Memory never fails
+		}
+	}
 }
 
 // share is this replica's part of a limit, rounded up.
@@ -111,7 +128,8 @@ func (f *Failover) Start(ctx context.Context, l Lease, queryID string) (Entry, e
 // Doom implements Store.
 func (f *Failover) Doom(ctx context.Context, d Doom) (Entry, error) {
 	return onOwner(f, d.Key, func(s Store, local bool) (Entry, error) {
-		if local && d.SilentSince != 0 {
+		// Its client may have polled it, or started it, on another replica.
+		if local && f.replicas.Load() != 1 && (d.SilentSince != 0 || f.local.record(d.Key).State == Submitted) {
 			return Entry{}, errCannotConfirm
 		}
 		return s.Doom(ctx, d)
@@ -156,13 +174,16 @@ func (f *Failover) Renew(ctx context.Context, renewals []Renewal) ([]State, erro
 
 // Sweep implements Store. No lease lapses during an outage, because the client
 // may be polling another replica.
-func (f *Failover) Sweep(ctx context.Context, limit int) ([]Entry, error) {
-	lapsed, err := f.Store.Sweep(ctx, limit)
+func (f *Failover) Sweep(ctx context.Context, limit int) (Swept, error) {
+	swept, err := f.Store.Sweep(ctx, limit)
 	if err != nil {
 		f.local.releaseQuiet()
 		_, _ = f.local.Sweep(ctx, 0)
-		return nil, err
+		return swept, err
 	}
+	f.moving.Lock()
+	f.cutOff = false
+	f.moving.Unlock()
 	// Those who wait go first, or they would be granted the slots of those who leave.
 	stranded := f.local.snapshot()
 	slices.SortStableFunc(stranded, func(a, b Record) int { return a.State.progress() - b.State.progress() })
@@ -171,7 +192,7 @@ func (f *Failover) Sweep(ctx context.Context, limit int) ([]Entry, error) {
 			break // the next Sweep goes on, or reports the outage
 		}
 	}
-	return lapsed, nil
+	return swept, nil
 }
 
 func (f *Failover) handBack(ctx context.Context, rec *Record) error {

@@ -23,6 +23,7 @@ type Memory struct {
 	pools      tally
 	held       Load
 	replicas   ordered
+	born       Instant
 }
 
 // NewMemory returns an empty store that remembers maxHistory ended queries.
@@ -222,6 +223,9 @@ func (m *Memory) End(_ context.Context, e End) (Record, error) {
 
 func (m *Memory) end(e End) Record {
 	rec := m.records[e.Key]
+	if rec != nil && rec.Partial && e.Whole {
+		return Record{Entry: rec.Entry}
+	}
 	if rec == nil {
 		if e.Record == nil || m.tombstones[e.Key] != nil {
 			return Record{Entry: m.entry(e.Key)}
@@ -304,7 +308,7 @@ func (m *Memory) Restore(_ context.Context, from *Record) error {
 			m.park(&rec.Entry)
 			m.charge(rec, from)
 		}
-	case !from.State.Before(rec.State):
+	case from.QueryID > rec.QueryID || (from.QueryID == rec.QueryID && !from.State.Before(rec.State)): // a retry has a later id
 		counted := rec.Slot || from.Slot
 		m.withdraw(&rec.Entry)
 		m.discharge(rec)
@@ -319,14 +323,16 @@ func (m *Memory) Restore(_ context.Context, from *Record) error {
 }
 
 // Sweep implements Store.
-func (m *Memory) Sweep(_ context.Context, limit int) (lapsed []Entry, _ error) {
+func (m *Memory) Sweep(_ context.Context, limit int) (Swept, error) {
 	defer m.step()()
+	m.born = cmp.Or(m.born, m.now)
 	for key, ok := m.grants.takeDue(m.now); ok; key, ok = m.grants.takeDue(m.now) {
 		m.park(&m.records[key].Entry)
 	}
 	for key, ok := m.expiries.takeDue(m.now); ok; key, ok = m.expiries.takeDue(m.now) {
 		m.unbury(m.tombstones[key])
 	}
+	var lapsed []Entry
 	for len(lapsed) < limit {
 		key, ok := m.leases.takeDue(m.now)
 		if !ok {
@@ -335,7 +341,7 @@ func (m *Memory) Sweep(_ context.Context, limit int) (lapsed []Entry, _ error) {
 		m.leases.schedule(key, m.now.Add(reaperLease))
 		lapsed = append(lapsed, m.records[key].Entry)
 	}
-	return lapsed, nil
+	return Swept{Lapsed: lapsed, Born: m.born}, nil
 }
 
 // Sync implements Store.

@@ -36,7 +36,7 @@ func TestRedisFollowsTheModel(t *testing.T) {
 		require.NoError(rt, keys.FlushAll(t.Context()).Err())
 		playModel(rt, openMemory, openRedis(conn))
 		for _, key := range keys.Keys(t.Context(), "*").Val() {
-			bounded := strings.HasSuffix(key, ":lanes") || strings.HasSuffix(key, ":history")
+			bounded := strings.HasSuffix(key, ":lanes") || strings.HasSuffix(key, ":history") || strings.HasSuffix(key, ":born")
 			require.True(rt, bounded || keys.TTL(t.Context(), key).Val() > 0, "%s is left for ever", key)
 		}
 	})

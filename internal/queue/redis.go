@@ -4,6 +4,7 @@ import (
 	"context"
 	_ "embed" // the scripts
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -157,18 +158,17 @@ func (r *Redis) Restore(ctx context.Context, rec *Record) error {
 }
 
 // Sweep implements Store.
-func (r *Redis) Sweep(ctx context.Context, limit int) ([]Entry, error) {
+func (r *Redis) Sweep(ctx context.Context, limit int) (Swept, error) {
 	texts, err := r.run(ctx, "sweep", args{"limit": limit, "reap_by": r.after(reaperLease)}, nil).StringSlice()
 	if err != nil {
-		return nil, err
+		return Swept{}, err
 	}
-	lapsed := make([]Entry, len(texts))
-	for i, text := range texts {
-		if err := json.Unmarshal([]byte(text), &lapsed[i]); err != nil {
-			return nil, err
-		}
+	swept := Swept{Lapsed: make([]Entry, len(texts)-1)}
+	err = json.Unmarshal([]byte(texts[0]), &swept.Born)
+	for i, text := range texts[1:] {
+		err = errors.Join(err, json.Unmarshal([]byte(text), &swept.Lapsed[i]))
 	}
-	return lapsed, nil
+	return swept, err
 }
 
 // Sync implements Store.

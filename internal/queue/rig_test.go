@@ -174,7 +174,7 @@ func (r *rig) end(key string) Record {
 
 func (r *rig) doom(d Doom) Entry     { return must[Entry](r)(r.Doom(r.ctx, d)) }
 func (r *rig) find(id string) Record { return must[Record](r)(r.Find(r.ctx, id)) }
-func (r *rig) sweep() []Entry        { return must[[]Entry](r)(r.Sweep(r.ctx, 100)) }
+func (r *rig) sweep() []Entry        { return must[Swept](r)(r.Sweep(r.ctx, 100)).Lapsed }
 func (r *rig) load() Load            { return must[Load](r)(r.Load(r.ctx, []string{"a", "b", "c"})) }
 func (r *rig) renew(renewal Renewal) State {
 	return must[[]State](r)(r.Renew(r.ctx, []Renewal{renewal}))[0]

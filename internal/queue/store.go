@@ -43,7 +43,7 @@ type Store interface {
 	Restore(ctx context.Context, rec *Record) error
 	// Sweep takes back slots that were granted in vain, and hands the caller up
 	// to limit queries whose leases have lapsed, which it must end.
-	Sweep(ctx context.Context, limit int) ([]Entry, error)
+	Sweep(ctx context.Context, limit int) (Swept, error)
 	// Sync announces a replica and merges its drain flags with the others'.
 	Sync(ctx context.Context, replica string, drains Drains) (Fleet, error)
 	// Watch calls wake with the key of each held query that is worth polling
@@ -156,9 +156,17 @@ type End struct {
 	Key    string `json:"key"`
 	Token  string `json:"token"`
 	Report string `json:"report"`
+	Whole  bool   `json:"whole"` // only if the entry is not Partial
 	// Record stands in for a query that the store is missing. Without it, such
 	// an End does nothing.
 	Record *Record `json:"-"`
+}
+
+// Swept is the result of Store.Sweep.
+type Swept struct {
+	Lapsed []Entry
+	// Born is when the store was first swept. It changes if the store loses its data.
+	Born Instant
 }
 
 // Drains holds each cluster's latest drain, as its Instant, or resume, as the

@@ -14,6 +14,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/redis/go-redis/v9"
+	"golang.org/x/time/rate"
 
 	"github.com/presto-gateway/gateway/internal/config"
 )
@@ -32,6 +33,7 @@ type Conn struct {
 
 	up       atomic.Bool
 	failures prometheus.Counter
+	refusals rate.Sometimes // paces their log lines
 
 	mu    sync.Mutex // orders changes of state with their log lines
 	known bool       // whether any probe has ended
@@ -47,11 +49,12 @@ func Open(cfg config.Redis, logger *slog.Logger, reg prometheus.Registerer) (*Co
 	}
 	client.AddHook(outageHook{})
 	c := &Conn{
-		client:  client,
-		prefix:  cfg.KeyPrefix + ":v1:",
-		timeout: cfg.Timeout,
-		logger:  logger,
-		clock:   newClock(),
+		refusals: rate.Sometimes{Interval: time.Minute},
+		client:   client,
+		prefix:   cfg.KeyPrefix + ":v1:",
+		timeout:  cfg.Timeout,
+		logger:   logger,
+		clock:    newClock(),
 		failures: promauto.With(reg).NewCounter(prometheus.CounterOpts{
 			Name: "gateway_store_failures_total",
 			Help: "Calls and probes that found Redis unavailable.",
@@ -98,10 +101,13 @@ func (c *Conn) Do(ctx context.Context, use func(ctx context.Context, client redi
 	defer cancel()
 	var outage atomic.Bool
 	err := use(context.WithValue(call, outageKey{}, &outage), c.client)
-	if err == nil || !outage.Load() {
-		return err
+	if err != nil && outage.Load() {
+		return c.fail(ctx, err)
 	}
-	return c.fail(ctx, err)
+	if _, refused := errors.AsType[redis.Error](err); refused && !errors.Is(err, redis.Nil) {
+		c.refusals.Do(func() { c.logger.Error("Redis refused a command; check its version and the user's ACL", "error", err) })
+	}
+	return err
 }
 
 // fail marks Redis down, unless it was the caller who gave up.

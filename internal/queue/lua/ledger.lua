@@ -14,6 +14,7 @@
 --   held             hash  queries, bytes, pool:P -> waiting places in use
 --   drains           hash  cluster -> its latest drain or resume
 --   replicas         zset  by when they count as gone
+--   born             string  when the ledger was first swept
 --   history          list  Entry, newline, About; newest first
 --   query:KEY        hash  about, rest, request         (expires)
 --   ended:KEY        string  the tombstone              (expires)

@@ -121,7 +121,12 @@ local function finish(key, token, report)
   return { text, about, rest }
 end
 
-steps['end'] = function() return finish(args['end'].key, args['end'].token, args['end'].report) end
+steps['end'] = function()
+  local ending = args['end']
+  local e = load(ending.key)
+  if e and e.partial and ending.whole then return reply(ending.key) end
+  return finish(ending.key, ending.token, ending.report)
+end
 
 local function renew_one(r)
   local e = load(r.key)
@@ -162,7 +167,7 @@ function steps.restore()
       park(e)
       charge(e, from)
     end
-  elseif progress >= PROGRESS[e.state] then
+  elseif from.query_id > (e.query_id or '') or (from.query_id == e.query_id and progress >= PROGRESS[e.state]) then
     local counted = e.slot or from.slot
     withdraw(e)
     discharge(e)
@@ -177,13 +182,14 @@ end
 
 function steps.sweep()
   for _, key in ipairs(call('ZRANGEBYSCORE', base .. 'grants', '-inf', args.now)) do park(load(key)) end
-  local lapsed = {}
+  call('SETNX', base .. 'born', args.now)
+  local swept = { call('GET', base .. 'born') }
   for i, key in ipairs(call('ZRANGEBYSCORE', base .. 'leases', '-inf', args.now, 'LIMIT', 0, args.limit)) do
     call('ZADD', base .. 'leases', args.reap_by, key)
-    lapsed[i] = cjson.encode(load(key))
+    swept[i + 1] = cjson.encode(load(key))
   end
   dispatch()
-  return lapsed
+  return swept
 end
 
 function steps.sync()
