@@ -1,0 +1,183 @@
+package protocol_test
+
+import (
+	"fmt"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/presto-gateway/gateway/internal/testkit/client"
+	"github.com/presto-gateway/gateway/internal/testkit/scripted"
+	"github.com/presto-gateway/gateway/test/harness"
+)
+
+func TestOnlyTheListedRoutesReachACoordinator(t *testing.T) {
+	onBoth(t, setup{}, func(t *testing.T, r *rig) {
+		id := r.begin(slow).ID()
+		before := len(r.a.Requests(scripted.Any))
+		for _, line := range []string{
+			"GET /v1/task", "POST /v1/task/ID.0.0", "PUT /v1/statement/ID?slug=x", "PUT /v1/statement", "PUT /v1/announcement/node",
+			"PUT /v1/info/state", "POST /v1/info", "GET /v1/jmx/mbean", "GET /v1/node", "GET /v1/thread", "GET /v1/status", "GET /metrics",
+			"GET /v1/cluster/memory", "DELETE /v1/query", "POST /v1/query/ID", "GET /v1/query/ID/killed", "DELETE /v1/query/stage/ID.0",
+			"DELETE /v1/stage/ID.0", "GET /v1/statement/queued/retry/ID", "GET /v1/spooled/download/x", "GET /oauth2/at/a/../../v1/task",
+			"TRACE /v1/info", "OPTIONS *", "CONNECT ADDR", "GET v1/task", "GET /V1/INFO",
+			"GET /ui/../v1/task", "GET /ui/..", "GET /ui/%2e%2e/v1/task", "GET /ui/%252e%252e/v1/task", "GET /ui/..%2fv1%2ftask", "GET /ui/..;/v1/task",
+			"GET /ui/;/../v1/task", `GET /ui/\..\v1\task`, "GET /ui//v1/task", "GET //v1/task", "GET /v1/info/../task", "GET /v1/task/../info",
+			"GET /v1/info%00", "GET /v1/%69nfo", "GET /v1/task#/../info", "GET /v1/task?/v1/info", "GET /v1/query/ID/../../task",
+			"GET http://ADDR/v1/task", "GET http://ADDR/ui/../v1/task", "PUT http://ADDR/v1/info/state",
+		} {
+			method, target, _ := strings.Cut(strings.NewReplacer("ID", id, "ADDR", r.a.Addr).Replace(line), " ")
+			assert.Contains(t, []int{400, 404, 405}, r.send(r.request(method, target, "Content-Length: 0")).answer().Status, line)
+			require.Len(t, r.a.Requests(scripted.Any), before, line)
+		}
+		assert.Contains(t, string(r.get("/v1/info").Body), "nodeVersion")
+	})
+}
+
+func TestAnAbsoluteRequestLineDoesNotChooseTheServer(t *testing.T) {
+	r := alone(t, setup{})
+	bystander := scripted.Start(t, scripted.Options{Version: "999"})
+	assert.Contains(t, string(r.send(r.request("GET", bystander.URL+"/v1/info")).answer().Body), `"434"`)
+	assert.Empty(t, bystander.Requests(scripted.Any))
+}
+
+func TestATicketIsGoodOnlyUnchangedOnItsOwnURLAndGateway(t *testing.T) {
+	onBoth(t, setup{}, func(t *testing.T, r *rig) {
+		q, other := r.begin(quick), r.begin(quick)
+		base, ticket, _ := strings.Cut(q.NextURI(), "gw=")
+		otherBase, _, _ := strings.Cut(other.NextURI(), "gw=")
+		partialBase, partialTicket, _ := strings.Cut(q.Last.Page.PartialCancelURI, "gw=")
+		forged := map[string]string{
+			"missing": base, "empty": base + "gw=", "not base64": base + "gw=%FF", "cut": base + "gw=" + ticket[:len(ticket)-1], "longer": base + "gw=" + ticket + "A",
+			"another query's URL":       otherBase + "gw=" + ticket,
+			"the partial cancel's URL":  partialBase + "gw=" + ticket,
+			"a partial cancel's ticket": base + "gw=" + partialTicket,
+			"another token":             regexp.MustCompile(`/\d+\?`).ReplaceAllString(base, "/7?") + "gw=" + ticket,
+			"another slug":              q.NextURI() + "&slug=x",
+			"another gateway":           start(t, r.setup).URL + r.parse(q.NextURI()).RequestURI(),
+		}
+		for i := 0; i < len(ticket); i += 5 {
+			changed := []byte(ticket)
+			if changed[i] = 'A'; ticket[i] == 'A' {
+				changed[i] = 'B'
+			}
+			forged[fmt.Sprint("changed at ", i)] = base + "gw=" + string(changed)
+		}
+
+		before := len(r.a.Requests(scripted.Any))
+		for name, uri := range forged {
+			response := r.get(uri)
+			assert.Equal(t, http.StatusNotFound, response.Status, name)
+			assert.Contains(t, string(response.Body), "ticket", name)
+			assert.Equal(t, http.StatusNotFound, r.do("HEAD", uri, "").Status, name)
+			assert.Equal(t, http.StatusNotFound, r.do("DELETE", uri, "").Status, name)
+		}
+		assert.Equal(t, http.StatusMethodNotAllowed, r.do("PUT", q.NextURI(), "").Status)
+		assert.Equal(t, http.StatusMethodNotAllowed, r.get(q.Last.Page.PartialCancelURI).Status)
+		assert.Len(t, r.a.Requests(scripted.Any), before)
+		r.finish(q)
+	})
+}
+
+func TestQueriesSurviveARotationOfSecrets(t *testing.T) {
+	const old, fresh = "old-" + harness.Secret, "new-" + harness.Secret
+	r := alone(t, setup{down: true, settings: "secrets: [" + old + "]"}).as(client.Options{NewConnections: true})
+	rotate := func(secrets string) {
+		r.WriteConfig(r.config("secrets: [" + secrets + "]"))
+		r.Restart()
+	}
+	q := r.submit(quick)
+	signedWithOld := q.NextURI()
+
+	r.up()
+	rotate(fresh + "," + old)
+	r.next(q)
+	rotate(fresh)
+	assert.Equal(t, http.StatusNotFound, r.get(signedWithOld).Status)
+	r.endsAs(r.finish(q), "finished")
+}
+
+func TestURLsAndClientAddressesBelieveOnlyTrustedProxies(t *testing.T) {
+	const trusted = "trusted_proxies: [127.0.0.0/8, 10.0.0.0/8]\n"
+	forwarded := []string{"X-Forwarded-Proto", "https", "X-Forwarded-Host", "sql.test", "X-Forwarded-For", "192.0.2.1"}
+	type row struct {
+		settings       string
+		headers        []string
+		origin, client string
+	}
+	each(t, map[string]row{
+		"a stranger":      {"trusted_proxies: [10.0.0.0/8]", append(forwarded, "Host", "inner.test:81"), "http://inner.test:81", "127.0.0.1"},
+		"a trusted hop":   {trusted, forwarded, "https://sql.test", "192.0.2.1"},
+		"a public port":   {trusted, append(forwarded, "X-Forwarded-Port", "8443"), "https://sql.test:8443", "192.0.2.1"},
+		"the usual port":  {trusted, append(forwarded, "X-Forwarded-Port", "443"), "https://sql.test", "192.0.2.1"},
+		"a chain":         {trusted, []string{"Host", "[::1]:81", "X-Forwarded-For", "192.0.2.9, 192.0.2.1", "X-Forwarded-For", "10.0.0.1"}, "http://[::1]:81", "192.0.2.1"},
+		"a client's port": {trusted, []string{"Host", "sql.test", "X-Forwarded-For", "192.0.2.1:50123"}, "http://sql.test", "192.0.2.1"},
+		"external_url":    {trusted + "external_url: https://public.test:444", forwarded, "https://public.test:444", "192.0.2.1"},
+	}, func(t *testing.T, row row) {
+		// This Trino answers 406 to any X-Forwarded-* header.
+		r := start(t, setup{Options: scripted.Options{Version: "460"}, settings: row.settings})
+		page := r.with(row.headers...).submit(quick).Last.Page
+		assert.Regexp(t, "^"+regexp.QuoteMeta(row.origin)+"/v1/", page.NextURI)
+		assert.Regexp(t, "^"+regexp.QuoteMeta(row.origin)+"/ui/", page.InfoURI)
+		assert.Equal(t, row.client, harness.Audit("submitted", r.Gateway)[0].ClientIP)
+	})
+}
+
+func TestForwardHeadersSendsTheGatewaysOwnView(t *testing.T) {
+	r := alone(t, setup{Options: scripted.Options{ProcessForwarded: true}, https: true, cluster: "forward_headers: true"})
+	r.with("X-Forwarded-For", "192.0.2.1", "X-Forwarded-Proto", "http").run(quick)
+	arrived := r.a.Queries()[0].Header
+	assert.Equal(t, []string{"127.0.0.1"}, arrived["X-Forwarded-For"])
+	assert.Equal(t, []string{"https"}, arrived["X-Forwarded-Proto"])
+	assert.Equal(t, []string{r.host()}, arrived["X-Forwarded-Host"])
+}
+
+// echoHost answers with the address that it was asked at.
+func echoHost(w http.ResponseWriter, r *http.Request) { _, _ = fmt.Fprint(w, r.Host) }
+
+func TestTheUIOfAQueryComesFromItsCluster(t *testing.T) {
+	r := alone(t, setup{Options: scripted.Options{Other: http.HandlerFunc(echoHost)}, two: true, settings: roundRobin})
+	for _, q := range r.beginOnEach() {
+		page, owner := r.get(q.Last.Page.InfoURI), r.owner(q).Addr
+		assert.Equal(t, owner, string(page.Body))
+		cookie, _, _ := strings.Cut(page.Header.Get("Set-Cookie"), ";")
+		assert.Equal(t, owner, string(r.with("Cookie", cookie).get("/ui/dist/query.js").Body))
+		assert.Equal(t, owner, string(r.with("Referer", q.Last.Page.InfoURI).get("/ui/assets/logo.png").Body))
+		assert.Equal(t, owner, string(r.get("/ui/api/query/"+q.ID()).Body))
+	}
+}
+
+func TestEveryStepOfAnOAuthHandshakeReachesTheClusterThatBeganIt(t *testing.T) {
+	r := alone(t, setup{Options: scripted.Options{Other: http.HandlerFunc(echoHost)}, two: true, settings: roundRobin})
+	for _, c := range r.all {
+		c.Inject(scripted.Submits, 1, scripted.Handle(func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Add("WWW-Authenticate", `Basic realm="Trino"`)
+			w.Header().Add("WWW-Authenticate", fmt.Sprintf(`Bearer x_redirect_server="%s/oauth2/token/initiate/1", x_token_server="%[1]s/oauth2/token/2"`, c.URL))
+			w.WriteHeader(http.StatusUnauthorized)
+		}))
+		c.Inject(func(r scripted.Request) bool { return r.Path == "/oauth2/token/initiate/1" }, 1, scripted.Handle(func(w http.ResponseWriter, r *http.Request) {
+			http.Redirect(w, r, "https://login.invalid/?state=s&redirect_uri="+url.QueryEscape("http://"+r.Host+"/oauth2/callback"), http.StatusSeeOther)
+		}))
+	}
+	for range r.all {
+		refusal := r.do("POST", "/v1/statement", quick)
+		owner, challenges := r.owner(&client.Query{Last: refusal}), refusal.Header.Values("WWW-Authenticate")
+		require.Len(t, challenges, 2)
+		assert.Equal(t, `Basic realm="Trino"`, challenges[0])
+		steps := regexp.MustCompile(r.URL+`[^"]+`).FindAllString(challenges[1], -1)
+		require.Len(t, steps, 2, challenges[1])
+
+		login := r.parse(r.get(steps[0]).Header.Get("Location")).Query()
+		require.Equal(t, r.URL+"/oauth2/callback", login.Get("redirect_uri"))
+		r.get(login.Get("redirect_uri") + "?code=c&state=" + url.QueryEscape(login.Get("state")))
+		r.get(steps[1])
+		for _, uri := range []string{"/oauth2/token/initiate/1", "/oauth2/callback?code=c&state=s", "/oauth2/token/2"} {
+			assert.Len(t, owner.Requests(func(r scripted.Request) bool { return r.URI == uri }), 1, uri)
+		}
+	}
+}

@@ -1,0 +1,100 @@
+package protocol_test
+
+import (
+	"crypto/tls"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/presto-gateway/gateway/internal/testkit/client"
+	"github.com/presto-gateway/gateway/internal/testkit/lab"
+	"github.com/presto-gateway/gateway/internal/testkit/scripted"
+)
+
+func TestTheListenersCertificateIsReloadedOnceBothFilesAreThere(t *testing.T) {
+	r := alone(t, setup{https: true})
+	served := func() []byte {
+		w := r.send(r.request("GET", "/v1/info"))
+		w.answer()
+		return w.Conn.(*tls.Conn).ConnectionState().PeerCertificates[0].Raw
+	}
+	q, renewed := r.begin(quick), r.ca.Server()
+	assert.Regexp(t, "^https://", q.NextURI())
+
+	require.NoError(t, os.Rename(renewed.CertFile, r.certificate.CertFile))
+	r.AwaitLog("keeping the old TLS certificate")
+	assert.Equal(t, r.certificate.TLS.Leaf.Raw, served())
+	require.NoError(t, os.Rename(renewed.KeyFile, r.certificate.KeyFile))
+	r.AwaitLog("reloaded the TLS certificate")
+	assert.Equal(t, renewed.TLS.Leaf.Raw, served())
+	r.finish(q)
+}
+
+// mutualTLS returns a coordinator that demands a client certificate, and the keys of a cluster that has one.
+func mutualTLS(t *testing.T) (options scripted.Options, caKey, certificateKeys string) {
+	ca := lab.NewCA(t)
+	server, own := ca.ServerConfig(), ca.Client("gateway")
+	server.ClientAuth = tls.RequireAndVerifyClientCert
+	return scripted.Options{TLS: server}, fmt.Sprintf("ca_file: %q", ca.File), fmt.Sprintf("cert_file: %q, key_file: %q", own.CertFile, own.KeyFile)
+}
+
+func TestAClusterIsReachedWithItsOwnCAAndClientCertificate(t *testing.T) {
+	t.Parallel()
+	options, caKey, certificateKeys := mutualTLS(t)
+	r := start(t, setup{Options: options, cluster: "tls: {" + caKey + ", " + certificateKeys + "}", settings: noGrace})
+	r.finishLarge(r.submit(large))
+	q := r.begin(slow)
+	r.dropPoll(q)
+	r.endsAs(q, "disconnected")
+	for _, request := range r.a.Requests(scripted.Any) {
+		assert.Equal(t, "gateway", request.TLS.PeerCertificates[0].Subject.CommonName)
+	}
+}
+
+func TestTheLogNamesTheFixForACommonMistake(t *testing.T) {
+	mutual, caKey, _ := mutualTLS(t)
+	passwords := map[string]string{"test": "right", "gateway": "own"}
+	presto := scripted.Options{Engine: scripted.Presto}
+	type row struct {
+		setup
+		headers []string
+		advice  string
+	}
+	each(t, map[string]row{
+		"credentials for Presto on HTTP": {setup{Options: presto}, []string{"Authorization", basic}, "PASSWORDS ARE NOT CHECKED"},
+		"HTTPS before Presto on HTTP":    {setup{Options: presto, https: true}, nil, "Presto checks no password over plain HTTP"},
+		"a probe gets 401":               {setup{Options: scripted.Options{Engine: scripted.Presto, Passwords: passwords}}, nil, "set the cluster's `auth`"},
+		"a probe's password is wrong":    {setup{Options: scripted.Options{Engine: scripted.Presto, Passwords: passwords}, cluster: "auth: {password: no}"}, nil, "does not accept the cluster's `auth`"},
+		"passwords for Trino on HTTP":    {setup{Options: scripted.Options{Passwords: passwords, PasswordsNeedTLS: true}}, []string{"Authorization", basic}, "set its forward_headers: true"},
+		"an untrusted hop ends TLS":      {setup{}, []string{"X-Forwarded-Proto", "https"}, "add it to trusted_proxies"},
+		"an unknown CA":                  {setup{Options: mutual}, nil, "set `tls.ca_file`"},
+		"no client certificate":          {setup{Options: mutual, cluster: "tls: {" + caKey + "}"}, nil, "set `tls.cert_file`"},
+	}, func(t *testing.T, row row) {
+		r := start(t, row.setup).with(row.headers...)
+		for range 3 {
+			r.do("POST", "/v1/statement", quick)
+		}
+		assert.Equal(t, 1, strings.Count(r.Log(), row.advice), "mentions of %q", row.advice)
+	})
+}
+
+func TestASoundSetUpGetsNoWarning(t *testing.T) {
+	ca, passwords := lab.NewCA(t), map[string]string{"test": "right", "gateway": "own"}
+	const auth = "auth: {user: gateway, password: own}, "
+	each(t, map[string]setup{
+		"Presto on HTTPS":            {Options: scripted.Options{Engine: scripted.Presto, TLS: ca.ServerConfig()}, cluster: auth + fmt.Sprintf("tls: {ca_file: %q}", ca.File)},
+		"Trino with forward_headers": {Options: scripted.Options{ProcessForwarded: true}, cluster: auth + "forward_headers: true"},
+	}, func(t *testing.T, s setup) {
+		s.https, s.Passwords, s.PasswordsNeedTLS = true, passwords, true
+		r := start(t, s).as(client.Options{Password: "right"})
+		r.run(quick)
+		q := r.begin(slow)
+		r.cancel(q.NextURI())
+		r.endsAs(q, "canceled")
+		assert.NotContains(t, r.Log(), "WARN")
+	})
+}
