@@ -108,6 +108,16 @@ func TestFallback_AFullGroupDoesNotSpill(t *testing.T) {
 	assert.Equal(t, "bi", clusterOf(second))
 }
 
+func TestOutage_AQueryWaitsForAClusterThatWasDownAtTheStart(t *testing.T) {
+	s := newSite(t, "presto")
+	s.at("presto").Kill()
+	u := connect(t, client.Options{Engine: client.Presto}, s.gateway(`clusters: [{@presto}]`+quickProbes))
+	query := u.submit("SELECT 1")
+	assert.Equal(t, "QUEUED", query.Last.Page.Stats.State)
+	s.at("presto").Restart(t)
+	require.NoError(t, query.Finish(t.Context()))
+}
+
 func isInfoProbe(r scripted.Request) bool { return r.Path == "/v1/info" }
 
 func TestHealth_FallProbesInARowMarkAClusterDownAndNoFewer(t *testing.T) {

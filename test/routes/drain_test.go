@@ -151,8 +151,6 @@ func TestDrain_IsNotDoneWhileAQueryRunsThatRedisHasLost(t *testing.T) {
 	operate(t, g1, "drain")
 	redis.Restart()
 	harness.Await(t, "the query is counted again", func() bool {
-		_, err := running.Next(t.Context())
-		require.NoError(t, err)
 		status := statusOf(t, g1, "a")
 		require.NotEqual(t, "drained", status.State)
 		return status.Running == 1

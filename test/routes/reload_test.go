@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/presto-gateway/gateway/internal/app"
 	"github.com/presto-gateway/gateway/internal/testkit/client"
 	"github.com/presto-gateway/gateway/internal/testkit/lab"
 	"github.com/presto-gateway/gateway/test/harness"
@@ -90,6 +91,31 @@ func TestReload_ABadFileChangesNothingAndIsReported(t *testing.T) {
 		g.Reload()
 		assert.EqualValues(t, 1, g.Metric(reloadedOK))
 	}
+}
+
+func TestStart_ABrokenRuleIsRefusedWithItsLine(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "config.yaml")
+	require.NoError(t, os.WriteFile(path, []byte(newSite(t, "a").config(`clusters: [{@a}]
+routing:
+  rules:
+    - {name: typo, when: 'usr == "x"', group: default}`)), 0o600))
+	_, err := app.New(app.Options{Source: app.Source{Path: path}, Log: t.Output()})
+	require.ErrorContains(t, err, "line 4")
+	assert.ErrorContains(t, err, "usr")
+}
+
+func TestReload_AClusterAddedMidQueryIsUsedAtOnce(t *testing.T) {
+	s := newSite(t, "a", "b")
+	g := s.gateway("clusters: [{@a, max_running: 1}]\nhealth: {interval: 1h}")
+	u := connect(t, client.Options{}, g)
+	running, waiting := u.startSlow(), u.submit("SELECT 1")
+
+	g.WriteConfig(s.config("clusters: [{@a, max_running: 1}, {@b}]\nhealth: {interval: 1h}"))
+	g.Reload()
+	require.NoError(t, waiting.Finish(t.Context()))
+	assert.Equal(t, "b", clusterOf(waiting))
+	s.release()
+	require.NoError(t, running.Finish(t.Context()))
 }
 
 func TestReload_NamesKeysThatNeedARestartAndAppliesTheRest(t *testing.T) {

@@ -1,0 +1,59 @@
+package real_test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/presto-gateway/gateway/internal/testkit/client"
+	"github.com/presto-gateway/gateway/internal/testkit/lab"
+	"github.com/presto-gateway/gateway/test/harness"
+)
+
+func startTranslating(t *testing.T) *harness.Gateway {
+	return harness.Start(t, fmt.Sprintf(`
+clusters: [{name: trino, url: %q}]
+routing: {groups: {default: {translate: true}}}`, lab.Coordinators(t, lab.Trino, 1)[0].URL))
+}
+
+func TestTranslate_PrestoPythonClientsUseTrino(t *testing.T) {
+	for _, library := range []pythonClient{prestoPython, pyHive} {
+		t.Run(string(library), func(t *testing.T) {
+			p := startPython(t, pythonOptions{Client: library, URL: startTranslating(t).URL, User: "ada", Catalog: "tpch", Schema: "tiny"})
+			assert.Equal(t, []string{`["ada", "BRAZIL"]`}, p.rows("SELECT current_user, name FROM nation WHERE nationkey = 2"))
+
+			const show = "SHOW SESSION LIKE 'query_max_run_time'"
+			p.rows("SET SESSION query_max_run_time = '17m'")
+			assert.Contains(t, p.rows(show)[0], `"17m"`)
+			p.rows("RESET SESSION query_max_run_time")
+			assert.NotContains(t, p.rows(show)[0], `"17m"`)
+
+			assert.Equal(t, []string{`[[1, 2]]`}, p.rows("SELECT ARRAY[1, 2]"), "values are Trino's")
+			assert.Contains(t, p.run("SELECT 1 / 0").Error, "DIVISION_BY_ZERO")
+		})
+	}
+}
+
+func TestTranslate_SessionStateAndTransactionsComeBackInPrestosHeaders(t *testing.T) {
+	c := client.New(client.Options{Engine: client.Presto, URLs: []string{startTranslating(t).URL}, KeepSession: true})
+	t.Cleanup(c.Close)
+	for _, step := range []struct{ sql, value string }{
+		{"USE tpch.tiny", ""},
+		{"PREPARE named FROM SELECT name FROM nation WHERE nationkey = ?", ""},
+		{"START TRANSACTION", ""},
+		{"EXECUTE named USING 2", "BRAZIL"},
+		{"COMMIT", ""},
+		{"SELECT current_schema", "tiny"},
+	} {
+		query, err := c.Run(t.Context(), step.sql)
+		require.NoError(t, err, step.sql)
+		if step.value != "" {
+			assert.Equal(t, step.value, query.Value(), step.sql)
+		}
+		for name := range query.Last.Header {
+			assert.NotContains(t, name, "X-Trino-", step.sql)
+		}
+	}
+}
