@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chromedp/cdproto/log"
 	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/chromedp"
@@ -30,6 +31,7 @@ type Browser struct {
 
 	mu       sync.Mutex
 	problems []string
+	console  []string
 }
 
 // Start runs Chromium until the test ends. It accepts any certificate, such as one from the lab's CA.
@@ -133,12 +135,26 @@ func (b *Browser) Problems() []string {
 	return slices.Clone(b.problems)
 }
 
+// Console lists what the page has written to the console so far, and the browser's own errors about
+// it, such as violations of its Content-Security-Policy. Failed requests are left to Problems.
+func (b *Browser) Console() []string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return slices.Clone(b.console)
+}
+
 func (b *Browser) observe(event any) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	switch e := event.(type) {
 	case *runtime.EventExceptionThrown:
 		b.problems = append(b.problems, (&chromedp.ExceptionError{ExceptionDetails: e.ExceptionDetails}).Error())
+	case *runtime.EventConsoleAPICalled:
+		b.console = append(b.console, "console."+string(e.Type))
+	case *log.EventEntryAdded:
+		if e.Entry.Level == "error" && e.Entry.Source != "network" {
+			b.console = append(b.console, e.Entry.Text)
+		}
 	case *network.EventResponseReceived:
 		if e.Response.Status >= 400 && !strings.HasSuffix(e.Response.URL, "/favicon.ico") {
 			b.problems = append(b.problems, fmt.Sprint(e.Response.Status, " ", e.Response.URL))
