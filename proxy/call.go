@@ -3,6 +3,7 @@ package proxy
 import (
 	"context"
 	"errors"
+	"net/http"
 	"net/url"
 	"strings"
 	"time"
@@ -41,6 +42,7 @@ type call struct {
 	waited    time.Duration // for coordinators, slots and back-off
 	failures  int           // upstream, in this request
 	streaming bool
+	broken    bool // it failed in a way that makes most clients give up without a cancel
 }
 
 func (s *Server) newCall(requests context.Context, request *fasthttp.RequestCtx) *call {
@@ -65,7 +67,7 @@ func (c *call) handled() {
 func (c *call) finish() {
 	c.watch.stop()
 	if c.visit != nil {
-		c.visit.Leave(errors.Is(context.Cause(c.ctx), errClientGone))
+		c.visit.Leave(c.broken || errors.Is(context.Cause(c.ctx), errClientGone))
 	}
 	c.cancel(nil)
 }
@@ -88,6 +90,15 @@ func (c *call) beginVisit(t *ticket.Ticket) *query.Visit {
 }
 
 func (c *call) header(name string) string { return string(c.http.Request.Header.Peek(name)) }
+
+// cookie leaves the request as it is, which fasthttp's own lookup does not.
+func (c *call) cookie(name string) string {
+	request := http.Request{Header: http.Header{"Cookie": {c.header("Cookie")}}}
+	if cookie, err := request.Cookie(name); err == nil {
+		return cookie.Value
+	}
+	return ""
+}
 
 func (c *call) credentials() query.Credentials {
 	return query.Credentials{Authorization: c.header("Authorization"), Cookie: c.header("Cookie")}

@@ -13,7 +13,7 @@ import (
 	"github.com/presto-gateway/gateway/routing"
 )
 
-// forwardTimeout bounds the wait for an answer that is no page. Trino holds a
+// forwardTimeout bounds the wait for an answer that is no step of a query. Trino holds a
 // token poll for ten seconds.
 const forwardTimeout = 30 * time.Second
 
@@ -29,7 +29,11 @@ func (c *call) forward(cluster *routing.Cluster, target string, adjust ...func(*
 	}
 	var trouble ticket.Trouble
 	for {
-		reply, err := c.exchange(cluster, req, time.Now().Add(forwardTimeout))
+		deadline := time.Now().Add(forwardTimeout)
+		if c.visit != nil {
+			deadline = c.answerBy()
+		}
+		reply, err := c.exchange(cluster, req, deadline)
 		switch {
 		case err == nil:
 			return reply

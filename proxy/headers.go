@@ -43,7 +43,7 @@ func isWithheld(name []byte) bool {
 func (c *call) clientHeaders(yield func(name, value []byte) bool) {
 	header := &c.http.Request.Header
 	connection := bytes.Clone(header.Peek("Connection"))
-	for name, value := range header.All() {
+	for name, value := range header.AllInOrder() { // All would parse and rewrite cookies
 		if !isHopByHop(name, connection) && !yield(name, value) {
 			return
 		}
@@ -90,10 +90,10 @@ func (c *call) speakTo(cluster *routing.Cluster) {
 func (c *call) newRequest(cluster *routing.Cluster, method, target string, headers headerSeq) *fasthttp.Request {
 	req := fasthttp.AcquireRequest()
 	h := &req.Header
-	h.SetNoDefaultContentType(true)
+	h.DisableSpecialHeader() // so that each goes out as it came
 	h.SetMethod(method)
 	h.SetRequestURI(target)
-	h.SetHost(cluster.URL().Host)
+	h.Set("Host", cluster.URL().Host)
 	for name, value := range headers {
 		if !isWithheld(name) {
 			h.AddBytesKV(c.translate(name, protocol.Presto, protocol.Trino), value)

@@ -44,7 +44,7 @@ func (c *call) markState(to *url.URL, location string, cluster *routing.Cluster)
 
 // underPublicHost makes a coordinator build the callback's URL for the gateway.
 // Other requests keep its own name, which it may check against its certificate.
-func (c *call) underPublicHost(req *fasthttp.Request) { req.Header.SetHost(c.origin.host) }
+func (c *call) underPublicHost(req *fasthttp.Request) { req.Header.Set("Host", c.origin.host) }
 
 // authorize serves a step of the handshake.
 func (c *call) authorize() {

@@ -60,7 +60,11 @@ func (c *call) believeForwarded(o *origin) {
 		hops = append(hops, strings.Split(string(line), ",")...)
 	}
 	for _, hop := range slices.Backward(hops) {
-		addr, err := netip.ParseAddr(strings.TrimSpace(hop))
+		hop = strings.TrimSpace(hop)
+		if host, _, err := net.SplitHostPort(hop); err == nil {
+			hop = host // some load balancers add the client's port
+		}
+		addr, err := netip.ParseAddr(hop)
 		if err != nil || !c.trusts(o.client) {
 			break
 		}

@@ -93,12 +93,13 @@ func (c *call) sendPage(f *fetched, last func(rewrite.Summary)) {
 		return
 	}
 
-	f.reply.Relax(c.cfg.Retry.MaxElapsed)
+	f.reply.Relax(max(c.cfg.Retry.MaxElapsed, 2*c.cfg.Retry.MaxSilence))
 	c.stream(f.close, func(w io.Writer) error {
 		size, err := encoder.encode(w, f.page)
 		if err == nil {
 			delivered(size)
 		} else if c.ctx.Err() == nil {
+			c.broken = true
 			c.logger.Warn("a page broke off; dropping its client's connection", "cluster", f.cluster.Name(), "query_id", f.links.next.QueryID, "error", err)
 		}
 		return err

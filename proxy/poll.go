@@ -45,19 +45,19 @@ func (c *call) poll(t *ticket.Ticket, shape protocol.Shape) {
 		c.speakTo(cluster)
 		t.Translated = c.translated
 	}
-	if t.Kind == ticket.First {
-		if f := visit.Start(c.expired(t)); f != nil {
-			c.fail(t, f)
-			return
-		}
-		t.Kind = ticket.Poll
-	}
 	attempt := c.relayPage
 	if shape == protocol.Retry {
 		attempt = c.followRetry
 	}
 
 	for c.pause(&t.Trouble) {
+		// Until a GET has been answered, each may be the one that starts the query.
+		if t.Kind == ticket.First {
+			if f := visit.Start(c.expired(t)); f != nil {
+				c.fail(t, f)
+				return
+			}
+		}
 		err := attempt(t, cluster)
 		if err == nil {
 			return
@@ -121,12 +121,16 @@ func (c *call) fetchPoll(cluster *routing.Cluster, next *ticket.Ticket) (*fetche
 
 // relayPage is one attempt at a poll. Unless it returns an error, it has answered.
 func (c *call) relayPage(t *ticket.Ticket, cluster *routing.Cluster) error {
-	f, err := c.fetchPoll(cluster, t)
+	next := *t
+	next.Kind = ticket.Poll
+	f, err := c.fetchPoll(cluster, &next)
 	if err != nil {
 		return err
 	}
 	if f.page == nil {
 		switch {
+		case f.reply.Header.StatusCode() >= http.StatusInternalServerError:
+			c.broken = true
 		case f.reply.Header.StatusCode() != http.StatusNotFound:
 		case cluster.Ref() != t.Site: // the same name at another URL
 			f.close()

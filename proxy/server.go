@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log"
 	"log/slog"
 	"net"
 	"net/http"
@@ -102,7 +103,7 @@ func (s *Server) httpServer(requests context.Context) *fasthttp.Server {
 	return &fasthttp.Server{
 		Handler:      func(request *fasthttp.RequestCtx) { s.handle(requests, request) },
 		ErrorHandler: s.refuseUnreadable,
-		Logger:       slog.NewLogLogger(s.logger.Handler(), slog.LevelDebug),
+		Logger:       log.New(io.Discard, "", 0), // its lines quote requests, credentials included
 
 		// The read buffer is the header limit, so it is held only while a request arrives.
 		ReadBufferSize:     int(limits.MaxHeaderSize),
@@ -144,6 +145,7 @@ func (s *Server) refuseUnreadable(request *fasthttp.RequestCtx, err error) {
 	} else if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() {
 		status, message = http.StatusRequestTimeout, fmt.Sprintf("The request did not arrive whole within %v (limits.read_timeout).", limits.ReadTimeout)
 	}
+	s.logger.Debug("unreadable request", "status", status, "peer", request.RemoteAddr())
 	setText(&request.Response, status, message)
 	request.SetConnectionClose()
 

@@ -45,8 +45,8 @@ func (c *call) browse() {
 
 	login := loginCookie + "." + cluster.Name()
 	adjust := func(req *fasthttp.Request) {
-		if token := c.http.Request.Header.Cookie(login); token != nil {
-			req.Header.SetCookieBytesKV([]byte(loginCookie), token)
+		if token := c.cookie(login); token != "" {
+			req.Header.Set("Cookie", c.header("Cookie")+"; "+loginCookie+"="+token)
 		}
 		// Clusters serve different files under the same URL, so none may be cached.
 		req.Header.Del("If-Modified-Since")
@@ -86,7 +86,7 @@ func (c *call) clusterWithoutGuess() *routing.Cluster {
 			return c.router.Cluster(rec.Site)
 		}
 	}
-	if cluster := c.router.Cluster(string(c.http.Request.Header.Cookie(viewCookie))); cluster != nil {
+	if cluster := c.router.Cluster(c.cookie(viewCookie)); cluster != nil {
 		return cluster
 	}
 	if clusters := c.router.Clusters(); len(clusters) == 1 {

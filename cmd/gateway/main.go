@@ -36,7 +36,7 @@ func main() { os.Exit(run(context.Background(), os.Args[1:], os.Stdout, os.Stder
 
 func run(ctx context.Context, args []string, stdout, stderr io.Writer) (exitCode int) {
 	name := ""
-	if len(args) > 0 && !strings.HasPrefix(args[0], "-") {
+	if len(args) > 0 && (!strings.HasPrefix(args[0], "-") || args[0] == "--version") {
 		name, args = args[0], args[1:]
 	}
 	var err error
@@ -47,7 +47,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) (exitCode
 		err = check(args, stdout)
 	case "route":
 		err = route(ctx, args, stdout)
-	case "version":
+	case "version", "--version":
 		_, err = fmt.Fprintln(stdout, "gateway", version)
 	case "help":
 		err = flag.ErrHelp

@@ -9,6 +9,7 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
+	"net/netip"
 	"strings"
 
 	"github.com/presto-gateway/gateway/internal/protocol"
@@ -18,10 +19,11 @@ import (
 // route explains a statement by the file and a fresh probe of its clusters.
 func route(ctx context.Context, args []string, stdout io.Writer) error {
 	req := routing.Request{Header: http.Header{}}
+	var client netip.Addr
 	source, operands, err := parse(args, 1, func(flags *flag.FlagSet) {
 		flags.StringVar(&req.User, "user", "", "")
 		flags.StringVar(&req.Principal, "principal", "", "")
-		flags.StringVar(&req.ClientIP, "client-ip", "127.0.0.1", "")
+		flags.TextVar(&client, "client-ip", netip.MustParseAddr("127.0.0.1"), "")
 		flags.Func("header", "", func(header string) error {
 			name, value, ok := strings.Cut(header, ":")
 			if !ok {
@@ -46,7 +48,8 @@ func route(ctx context.Context, args []string, stdout io.Writer) error {
 		return err
 	}
 	router.Probe(ctx)
-	req.SQL, req.Dialect = operands[0], cmp.Or(protocol.DialectOf(req.Header), router.DefaultDialect())
+	req.SQL, req.ClientIP = operands[0], client.String()
+	req.Dialect = cmp.Or(protocol.DialectOf(req.Header), router.DefaultDialect())
 	_, err = fmt.Fprint(stdout, router.Explain(req))
 	return err
 }

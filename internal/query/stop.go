@@ -16,6 +16,12 @@ type stop struct {
 	sent        bool              // its client has sent the cancel itself
 }
 
+// stopNow dooms a query before its client is answered, so that no GET starts it afterwards.
+func (m *Manager) stopNow(key string, t *tracked, s stop) {
+	_, _ = m.store.Doom(m.life, queue.Doom{Key: key, Cause: string(s.cause)}) // stopSoon goes on without the store
+	m.stopSoon(t, s)
+}
+
 // stopSoon stops a query in the background, at the pace that cancels are allowed.
 func (m *Manager) stopSoon(t *tracked, s stop) {
 	m.mu.Lock()
@@ -98,7 +104,7 @@ func (m *Manager) Cancel(e *queue.Entry, c Credentials, sent bool) {
 	m.mu.Lock()
 	t.credentials = cmp.Or(t.credentials, c)
 	m.mu.Unlock()
-	m.stopSoon(t, stop{cause: audit.Canceled, sent: sent})
+	m.stopNow(e.Key, t, stop{cause: audit.Canceled, sent: sent})
 }
 
 // Kill ends a query on an operator's order, by either of its ids. It returns

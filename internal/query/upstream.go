@@ -64,6 +64,10 @@ func (m *Manager) cancelUpstream(o *cancelOrder, sent bool) audit.Ending {
 		if isFinal(cancelStatus) && isFinal(detailStatus) && detailStatus != http.StatusOK {
 			return unknown // it has forgotten the query, or will not tell us
 		}
+		if time.Now().After(giveUp) && detailStatus == http.StatusGone {
+			// No GET ever reached it, and the gateway lets none through now.
+			return failed(audit.Canceled, failureOf(audit.Canceled)).Ending
+		}
 		if time.Now().After(giveUp) {
 			m.logger.Warn("gave up cancelling a query", "query_id", o.queryID, "cluster", o.site, "status", cancelStatus)
 			return unknown

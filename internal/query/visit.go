@@ -37,8 +37,8 @@ func (m *Manager) Visit(r *Ref, reached queue.State, next string, c Credentials)
 	return Visit{m: m, t: t, ref: r, began: now}
 }
 
-// Leave ends the request. broken says that the client closed its connection
-// first, which starts the grace unless it has made another request since.
+// Leave ends the request. broken says that the client got no usable answer,
+// which starts the grace unless it has made another request since.
 func (v Visit) Leave(broken bool) {
 	now, t := v.m.Now(), v.t
 	v.m.mu.Lock()
@@ -76,7 +76,7 @@ func (v Visit) acknowledge() {
 func (v Visit) Start(overdue bool) *protocol.Failure {
 	e, err := v.m.store.Start(v.m.life, v.lease(), v.ref.QueryID)
 	switch known := err == nil && !e.State.Before(queue.Submitted); {
-	case e.State == queue.Ended && e.Ran && e.QueryID == v.ref.QueryID:
+	case e.State == queue.Ended && e.Ran && e.Cause == "" && e.QueryID == v.ref.QueryID:
 		return nil // a replay, which is the coordinator's to answer
 	case refusalOf(&e) != nil:
 		return refusalOf(&e)
@@ -102,15 +102,15 @@ func (v Visit) Finish(ending audit.Ending) { v.m.end(v.t, report{Ending: ending}
 // Fail ends the query with an error of the gateway's, after cancelling
 // whatever runs of it, and returns f.
 func (v Visit) Fail(f *protocol.Failure) *protocol.Failure {
-	v.m.stopSoon(v.t, stop{cause: audit.Failed, failure: f})
+	v.m.stopNow(v.ref.Key, v.t, stop{cause: audit.Failed, failure: f})
 	return f
 }
 
 // Cancel cancels the query for its client.
-func (v Visit) Cancel() { v.m.stopSoon(v.t, stop{cause: audit.Canceled}) }
+func (v Visit) Cancel() { v.m.stopNow(v.ref.Key, v.t, stop{cause: audit.Canceled}) }
 
 // Canceled follows up a DELETE that the client has got through to the coordinator.
-func (v Visit) Canceled() { v.m.stopSoon(v.t, stop{cause: audit.Canceled, sent: true}) }
+func (v Visit) Canceled() { v.m.stopNow(v.ref.Key, v.t, stop{cause: audit.Canceled, sent: true}) }
 
 // Turn is the answer to a held query's poll. With no field set, it waits on.
 type Turn struct {

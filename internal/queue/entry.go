@@ -99,6 +99,15 @@ type Entry struct {
 // Waited reports whether the query was ever held.
 func (e *Entry) Waited() bool { return e.Lane != "" }
 
+// supersedes reports whether e has come at least as far as other. Of two
+// submissions, the one with the later id is the coordinator's retry of the other.
+func (e *Entry) supersedes(other *Entry) bool {
+	if e.QueryID != other.QueryID && e.State != Ended && other.State != Ended {
+		return e.QueryID > other.QueryID
+	}
+	return !e.State.Before(other.State)
+}
+
 // Submission is a coordinator's acceptance of a statement.
 type Submission struct {
 	ID       string  `json:"id,omitempty"` // the first id that the client saw

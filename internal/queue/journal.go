@@ -71,7 +71,7 @@ func (j *Journal) replay(data []byte) error {
 			rec = &Record{}
 			latest[line.Key], order = rec, append(order, rec)
 		}
-		if !line.State.Before(rec.State) {
+		if line.supersedes(&rec.Entry) {
 			rec.Entry = line.Entry
 		}
 		if line.About != nil {

@@ -308,7 +308,7 @@ func (m *Memory) Restore(_ context.Context, from *Record) error {
 			m.park(&rec.Entry)
 			m.charge(rec, from)
 		}
-	case from.QueryID > rec.QueryID || (from.QueryID == rec.QueryID && !from.State.Before(rec.State)): // a retry has a later id
+	case from.supersedes(&rec.Entry):
 		counted := rec.Slot || from.Slot
 		m.withdraw(&rec.Entry)
 		m.discharge(rec)
