@@ -12,6 +12,9 @@ clusters:
     max_running: 4
 
 routing:
+  groups:
+    batch: {fallback: default}    # drain batch-presto to see it
+    default: {translate: true}    # Presto clients may use Trino
   rules:
     - name: no-drops
       when: statement == "DROP" && user != "admin"
