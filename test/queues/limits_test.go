@@ -164,7 +164,7 @@ func TestInfoURIShowsThePlaceAndTheLimit(t *testing.T) {
 				assert.Contains(t, string(page.Body), word)
 			}
 		}
-		shows(alice2, "number <strong>2<", "may run 1 at once")
+		shows(alice2, "number <strong>2<", "1 running, and max_running is 1")
 		shows(bob1, "number <strong>1<", "a (max_running is 2)")
 		shows(alice1.Cancel(), "USER_CANCELED")
 		shows(alice2, "number <strong>1<")
