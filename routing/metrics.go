@@ -25,8 +25,8 @@ func (r *Router) renewRuleErrors(old, next *ruleSet) {
 
 // clusterCollector reads the clusters at each scrape, so a removed one leaves no series.
 type clusterCollector struct {
-	router                                                   *Router
-	info, healthy, workers, running, queued, blocked, memory *prometheus.Desc
+	router                                                            *Router
+	info, healthy, drained, workers, running, queued, blocked, memory *prometheus.Desc
 }
 
 func newClusterCollector(r *Router) *clusterCollector {
@@ -37,6 +37,7 @@ func newClusterCollector(r *Router) *clusterCollector {
 		router:  r,
 		info:    desc("info", "Always 1; the labels describe the cluster.", "engine", "version", "group"),
 		healthy: desc("healthy", "Whether the cluster is healthy, drained or not."),
+		drained: desc("drained", "Whether the file or an operator keeps new queries from the cluster."),
 		workers: desc("workers", "Active workers, as the coordinator reports."),
 		running: desc("coordinator_running", "Running queries, as the coordinator reports."),
 		queued:  desc("coordinator_queued", "Queued queries, as the coordinator reports."),
@@ -46,7 +47,7 @@ func newClusterCollector(r *Router) *clusterCollector {
 }
 
 func (m *clusterCollector) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{m.info, m.healthy, m.workers, m.running, m.queued, m.blocked, m.memory} {
+	for _, desc := range []*prometheus.Desc{m.info, m.healthy, m.drained, m.workers, m.running, m.queued, m.blocked, m.memory} {
 		out <- desc
 	}
 }
@@ -56,12 +57,10 @@ func (m *clusterCollector) Collect(out chan<- prometheus.Metric) {
 		gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
 			out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, append([]string{c.name}, labels...)...)
 		}
-		status, healthy := c.Status(), 0.0
-		if status.Healthy {
-			healthy = 1
-		}
+		status, level := c.Status(), map[bool]float64{true: 1}
 		gauge(m.info, 1, string(c.Engine()), c.Version(), c.Config().Group)
-		gauge(m.healthy, healthy)
+		gauge(m.healthy, level[status.Healthy])
+		gauge(m.drained, level[status.Drained])
 		if load := status.Load; load != nil {
 			gauge(m.workers, float64(load.Workers))
 			gauge(m.running, float64(load.Running))
