@@ -37,10 +37,13 @@ func engineBundle(engine Engine) bundle {
 // It goes on after a failure, and returns an error for each program that tests must do without.
 func Install(ctx context.Context, out io.Writer) []error {
 	var missing []error
-	for _, b := range []bundle{redisBundle(), deployBundle(), engineBundle(Presto), engineBundle(Trino)} {
+	for _, b := range []bundle{redisBundle(), deployBundle(), jqBundle(), engineBundle(Presto), engineBundle(Trino)} {
 		if err := b.install(ctx, out); err != nil {
 			missing = append(missing, fmt.Errorf("%s: %w", b.name, err))
 		}
+	}
+	if err := installPromtool(ctx, out); err != nil {
+		missing = append(missing, err)
 	}
 	if _, err := findChromium(); err != nil {
 		missing = append(missing, err)
