@@ -51,6 +51,7 @@ func (a *api) viewClusters(ctx context.Context, clusters ...*routing.Cluster) ([
 	for i, c := range clusters {
 		views[i], names[i] = viewCluster(c), c.Name()
 	}
+	settled := a.Queries.Settled() // or replicas have queries yet to report
 	load, err := a.Store.Load(ctx, names)
 	if err != nil {
 		return views, err
@@ -68,7 +69,7 @@ func (a *api) viewClusters(ctx context.Context, clusters ...*routing.Cluster) ([
 	for i, name := range names {
 		v := &views[i]
 		v.Running, v.Transactions = new(load.Running[name]), new(transactions[name])
-		if v.DrainedBy != "" && *v.Running == 0 && *v.Transactions == 0 {
+		if settled && v.DrainedBy != "" && *v.Running == 0 && *v.Transactions == 0 {
 			v.State = "drained"
 		}
 	}

@@ -376,7 +376,7 @@ components:
         state:
           type: string
           enum: [healthy, unhealthy, draining, drained]
-          description: A draining cluster is drained once the store shows no query and no transaction on it.
+          description: A draining cluster is drained once the store shows no query and no transaction on it, and has been up for 3 s.
         healthy: {type: boolean, description: "By this replica's probes, drained or not."}
         reason: {type: string, description: "Why it is unhealthy; if healthy, a setting that needs attention."}
         since: {type: string, format: date-time, description: When healthy last changed.}
