@@ -120,7 +120,7 @@ func TestAThousandQueriesOnThreeReplicasKeepEveryLimit(t *testing.T) {
 		}
 	}
 
-	server, lasting := r.Redis.Client(), regexp.MustCompile(`:(history|lanes|replicas|drains)$`)
+	server, lasting := r.Redis.Client(), regexp.MustCompile(`:(born|history|lanes|replicas|drains)$`)
 	keys, err := server.Keys(t.Context(), "*").Result()
 	require.NoError(t, err)
 	for _, key := range keys {

@@ -53,7 +53,7 @@ func TestRedisCluster(t *testing.T) {
 
 // leastACL allows the gateway's keys, its channel, and only the commands that it uses.
 const leastACL = `~gateway:* &gateway:*
-	+eval +evalsha +time +ping +subscribe +publish +exists +pexpire +pttl +get +set
+	+eval +evalsha +time +ping +subscribe +publish +exists +pexpire +pttl +get +set +setnx
 	+hget +hmget +hgetall +hexists +hscan +hset +hsetnx +hdel +hincrby +sadd +srem +scard +lpush +ltrim +lrange
 	+zadd +zrem +zcard +zcount +zscore +zrank +zrange +zrangebyscore +zremrangebyscore`
 
