@@ -1,0 +1,56 @@
+package query
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/presto-gateway/gateway/internal/audit"
+	"github.com/presto-gateway/gateway/internal/protocol"
+	"github.com/presto-gateway/gateway/internal/queue"
+)
+
+func TestAVersion1DescriptionAndReportOpen(t *testing.T) {
+	rec := &queue.Record{
+		Entry: queue.Entry{
+			Key: "gw_1", State: queue.Ended, Arrived: 1_000_000, Lane: "group/batch/trino", Cluster: "a", Cause: "disconnected",
+			Submission: queue.Submission{ID: "gw_1", QueryID: "q_1", Accepted: 3_000_000},
+			Report:     `{"outcome":"canceled","error_name":"USER_CANCELED","error_message":"m","queued_ms":5,"cpu_ms":7,"retries":2,"at":9000000}`,
+		},
+		About: []byte(`{"user":"Etl","principal":"p","sql":"SELECT 1","tables":["c.s.t"],"group":"batch","dialect":"trino","why":"w","credential":"AQI="}`),
+	}
+	assert.Equal(t, &Description{
+		Statement: audit.Statement{ID: "gw_1", QueryID: "q_1", User: "Etl", Principal: "p", SQL: "SELECT 1", Tables: []string{"c.s.t"}, Group: "batch", Cluster: "a"},
+		Dialect:   protocol.Trino, Why: "w", Credential: []byte{1, 2},
+	}, Describe(rec))
+	ending, _ := Ending(&rec.Entry)
+	assert.Equal(t, &audit.Ending{
+		Outcome: audit.Disconnected, ErrorName: "USER_CANCELED", ErrorMessage: "m", QueuedMillis: 2005, ElapsedMillis: 8000, CPUMillis: 7, Retries: 2,
+	}, ending)
+}
+
+func TestALargeDescriptionIsAbridgedForListingsAndKeptWhole(t *testing.T) {
+	long := strings.Repeat("é", 100_000)
+	whole := &Description{Statement: audit.Statement{ID: "id", SQL: long, Source: long, Tags: []string{long}}}
+	rec := &queue.Record{Entry: queue.Entry{Key: "id"}}
+	rec.About, rec.Rest = whole.encode()
+	assert.Equal(t, whole, Describe(rec))
+	assert.LessOrEqual(t, len(rec.About), maxAbout)
+
+	rec.Rest = nil
+	short := Describe(rec)
+	assert.True(t, short.Abridged)
+	assert.True(t, strings.HasPrefix(long, strings.TrimSuffix(short.SQL, "…")))
+}
+
+func TestADetailGivesMillisecondsAndBytes(t *testing.T) {
+	var detail queryDetail
+	require.NoError(t, json.Unmarshal([]byte(`{"state":"FAILED","errorCode":{"name":"USER_CANCELED"},"queryStats":{
+		"queuedTime":"1500.00us","totalCpuTime":"1.50m","rawInputPositions":3,"rawInputDataSize":"1.5kB","peakUserMemoryReservation":12}}`), &detail))
+	ending, done := detail.ending()
+	assert.True(t, done)
+	assert.Equal(t, audit.Ending{Outcome: audit.Canceled, ErrorName: "USER_CANCELED", QueuedMillis: 1, CPUMillis: 90_000, ProcessedRows: 3, ProcessedBytes: 1536}, ending)
+}
