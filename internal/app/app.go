@@ -50,6 +50,7 @@ type App struct {
 	redis                 *redisconn.Conn // nil without one
 	router                *routing.Router
 	sessions              *sessions.Manager
+	queries               *query.Manager
 	fleet                 *fleet.Member
 	proxy                 *proxy.Server
 	admin                 *http.Server
@@ -103,26 +104,26 @@ func (a *App) build(cfg *config.Config) (err error) {
 	}
 
 	a.sessions = sessions.New(cfg.Sessions, a.redis, registry)
-	queries := query.NewManager(query.Options{
+	a.queries = query.NewManager(query.Options{
 		Config: a.config.Load, Store: store, Clock: clock, Router: a.router, Audit: auditLog, Keys: keys, Logger: a.logger, Metrics: registry,
 	})
 	if failover, ok := store.(*queue.Failover); ok {
-		failover.Submitted = queries.Submitted
+		failover.Submitted = a.queries.Submitted
 	}
 	a.proxy = proxy.New(proxy.Options{
-		Config: a.config.Load, Router: a.router, Sessions: a.sessions, Queries: queries, Keys: keys, Logger: a.logger, Metrics: registry,
+		Config: a.config.Load, Router: a.router, Sessions: a.sessions, Queries: a.queries, Keys: keys, Logger: a.logger, Metrics: registry,
 	})
 	a.admin = &http.Server{
 		Handler: admin.NewHandler(admin.Options{
 			Config: a.config.Load, Ready: a.ready.Load, Version: a.version, ClientURL: a.ClientURL(),
-			Router: a.router, Sessions: a.sessions, Queries: queries, Store: store, Fleet: a.fleet,
+			Router: a.router, Sessions: a.sessions, Queries: a.queries, Store: store, Fleet: a.fleet,
 			Audit: auditLog, Logger: a.logger, Metrics: registry,
 		}),
 		ReadTimeout: cfg.Limits.ReadTimeout,
 		IdleTimeout: cfg.Limits.IdleTimeout,
 		ErrorLog:    slog.NewLogLogger(a.logger.Handler(), slog.LevelWarn),
 	}
-	a.background = append(a.background, auditLog.Run, a.fleet.Run, a.sessions.Run, queries.Run, a.watchConfig)
+	a.background = append(a.background, auditLog.Run, a.fleet.Run, a.sessions.Run, a.queries.Run, a.watchConfig)
 	return nil
 }
 

@@ -58,6 +58,7 @@ func (a *App) reload() (needRestart []string, err error) {
 		return nil, err
 	}
 	a.sessions.Reload(next.Sessions)
+	a.queries.Expect(next.Clusters)
 	a.config.Store(next)
 	return current.NeedsRestart(loaded), nil
 }

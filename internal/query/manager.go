@@ -67,6 +67,7 @@ func NewManager(o Options) *Manager {
 	}
 	m.life, m.endLife = context.WithCancel(context.Background())
 	m.metrics = newMetrics(o.Metrics, m)
+	m.Expect(cfg.Clusters)
 	if cfg.Redis.URL != "" {
 		m.unsettle() // there may have been an outage just now
 	}

@@ -5,6 +5,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/presto-gateway/gateway/internal/audit"
+	"github.com/presto-gateway/gateway/internal/config"
 	"github.com/presto-gateway/gateway/internal/queue"
 )
 
@@ -36,6 +37,15 @@ func newMetrics(reg prometheus.Registerer, m *Manager) *metrics {
 		wait: factory.NewHistogram(prometheus.HistogramOpts{
 			Name: "gateway_queue_wait_seconds", Help: "Time that ended queries waited in the gateway; zero for those that found room.", Buckets: seconds,
 		}),
+	}
+}
+
+// Expect starts the clusters' counts at zero, or an alert would miss their first event.
+func (m *Manager) Expect(clusters []config.Cluster) {
+	for _, cluster := range clusters {
+		for _, outcome := range []audit.Outcome{audit.Finished, audit.Failed, audit.Unknown} {
+			m.metrics.ended.WithLabelValues(cluster.Name, string(outcome))
+		}
 	}
 }
 
