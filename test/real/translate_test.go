@@ -24,16 +24,19 @@ func TestTranslate_PrestoPythonClientsUseTrino(t *testing.T) {
 			p := startPython(t, pythonOptions{Client: library, URL: startTranslating(t).URL, User: "ada", Catalog: "tpch", Schema: "tiny"})
 			assert.Equal(t, []string{`["ada", "BRAZIL"]`}, p.rows("SELECT current_user, name FROM nation WHERE nationkey = 2"))
 
-			const show = "SHOW SESSION LIKE 'query_max_run_time'"
-			p.rows("SET SESSION query_max_run_time = '17m'")
-			assert.Contains(t, p.rows(show)[0], `"17m"`)
-			p.rows("RESET SESSION query_max_run_time")
-			assert.NotContains(t, p.rows(show)[0], `"17m"`)
-
 			assert.Equal(t, []string{`[[1, 2]]`}, p.rows("SELECT ARRAY[1, 2]"), "values are Trino's")
 			assert.Contains(t, p.run("SELECT 1 / 0").Error, "DIVISION_BY_ZERO")
 		})
 	}
+}
+
+func TestTranslate_PrestoPythonKeepsItsSessionOnTrino(t *testing.T) {
+	p := startPython(t, pythonOptions{Client: prestoPython, URL: startTranslating(t).URL})
+	const show = "SHOW SESSION LIKE 'query_max_run_time'"
+	p.rows("SET SESSION query_max_run_time = '17m'")
+	assert.Contains(t, p.rows(show)[0], `"17m"`)
+	p.rows("RESET SESSION query_max_run_time")
+	assert.NotContains(t, p.rows(show)[0], `"17m"`)
 }
 
 func TestTranslate_SessionStateAndTransactionsComeBackInPrestosHeaders(t *testing.T) {

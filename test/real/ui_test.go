@@ -67,7 +67,7 @@ func TestUI_InfoURIOpensTheOwnersPages(t *testing.T) {
 			assert.Equal(t, u.gateway.URL+"/ui/query.html?"+query.ID(), u.URL())
 
 			u.Click(`a[href^="plan.html"]`)
-			u.Await(`document.querySelector("#plan-canvas").textContent.includes("Stage 2")`)
+			u.Await(`document.querySelector("#plan-canvas").textContent.includes("TableScan")`)
 			u.Click(`a[href^="stage.html"]`)
 			u.Await(`document.querySelector("#operator-canvas").textContent.includes("Operator")`)
 			assert.Contains(t, u.URL(), u.gateway.URL+"/ui/stage.html?")
@@ -75,7 +75,7 @@ func TestUI_InfoURIOpensTheOwnersPages(t *testing.T) {
 			// The list of queries names none, so it stays on the cluster in view.
 			u.Open(u.gateway.URL + "/ui/")
 			u.Await(`document.querySelector("#cluster-hud").textContent.includes("Active workers")`)
-			listed := fmt.Sprintf(`(r => (r.open("GET", %q, false), r.send(), r.responseText))(new XMLHttpRequest)`, map[lab.Engine]string{lab.Presto: "/v1/query", lab.Trino: "/ui/api/query"}[engine])
+			listed := fmt.Sprintf(`(r => (r.open("GET", %q, false), r.send(), r.responseText))(new XMLHttpRequest)`, map[lab.Engine]string{lab.Presto: "/v1/queryState?includeAllQueries=true", lab.Trino: "/ui/api/query"}[engine])
 			u.Await(fmt.Sprintf("%s.includes(%q)", listed, query.ID()))
 			assert.Empty(t, u.Problems())
 		})
