@@ -1,0 +1,15 @@
+{{- if .Values.serviceMonitor.enabled }}
+{{- $metadata := include "gateway.metadata" (list . "gateway") | fromYaml }}
+apiVersion: monitoring.coreos.com/v1
+kind: ServiceMonitor
+metadata:
+  {{- merge $metadata (dict "labels" .Values.serviceMonitor.labels) | toYaml | nindent 2 }}
+spec:
+  selector:
+    matchLabels:
+      {{- include "gateway.selector" (list . "admin") | nindent 6 }}
+  endpoints:
+    - port: admin
+      path: /metrics
+      interval: {{ .Values.serviceMonitor.interval }}
+{{- end }}
