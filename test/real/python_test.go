@@ -52,6 +52,9 @@ type pythonOptions struct {
 	Schema   string            `json:"schema,omitempty"`
 	Source   string            `json:"source,omitempty"`
 	Headers  map[string]string `json:"headers,omitempty"`
+
+	// MaxAttempts replaces the client's three attempts at a request. PyHive has no such setting.
+	MaxAttempts int `json:"max_attempts,omitempty"`
 }
 
 // pythonResult is what the client gave its application.

@@ -16,8 +16,9 @@ user = options["user"]
 password = options.get("password")
 verify = options.get("ca_file", True)
 headers = options.get("headers", {})
-common = {key: options[key] for key in ("catalog", "schema", "source") if key in options}
+common = {key: options[key] for key in ("catalog", "schema", "source", "max_attempts") if key in options}
 common.update(host=url.hostname, port=url.port)
+encode = json.JSONEncoder(default=repr, ensure_ascii=False).encode
 output = threading.Lock()
 
 
@@ -38,15 +39,20 @@ def connect_trino():
 
 
 def connect_pyhive():
+    import requests
     from pyhive import presto
 
-    extra = {"verify": verify, "headers": headers} if headers else {"verify": verify}
-    return presto.connect(username=user, password=password, protocol=url.scheme, requests_kwargs=extra, **common)
+    session = None  # Without one, every request has its own connection.
+    if headers:
+        session = requests.Session()
+        session.headers.update(headers)
+    extra = {"requests_session": session, "requests_kwargs": {"verify": verify}}
+    return presto.connect(username=user, password=password, protocol=url.scheme, **extra, **common)
 
 
 def run(cursor, sql):
     cursor.execute(sql)
-    rows = [json.dumps(row, default=repr, ensure_ascii=False) for row in cursor.fetchall()]
+    rows = [encode(row) for row in cursor.fetchall()]
     return {"columns": [f"{column[0]} {column[1]}" for column in cursor.description or []], "rows": rows}
 
 
