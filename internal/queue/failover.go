@@ -181,18 +181,33 @@ func (f *Failover) Sweep(ctx context.Context, limit int) (Swept, error) {
 		_, _ = f.local.Sweep(ctx, 0)
 		return swept, err
 	}
+	_ = f.endOutage(ctx) // the next Sweep goes on, or reports another outage
+	return swept, nil
+}
+
+// endOutage returns local queries to the shared store. Those who wait must find
+// the slots of the others taken wherever they are, so the slots are counted
+// there first, and given up here last.
+func (f *Failover) endOutage(ctx context.Context) error {
 	f.moving.Lock()
 	f.cutOff = false
 	f.moving.Unlock()
-	// Those who wait go first, or they would be granted the slots of those who leave.
 	stranded := f.local.snapshot()
 	slices.SortStableFunc(stranded, func(a, b Record) int { return a.State.progress() - b.State.progress() })
-	for i := range stranded[:min(len(stranded), handBackBatch)] {
-		if f.handBack(ctx, &stranded[i]) != nil {
-			break // the next Sweep goes on, or reports the outage
+	stranded = stranded[:min(len(stranded), handBackBatch)]
+	for _, rec := range stranded {
+		if rec.Slot && !rec.State.Before(Submitted) {
+			if err := f.Store.Restore(ctx, &rec); err != nil {
+				return err
+			}
 		}
 	}
-	return swept, nil
+	for _, rec := range stranded {
+		if err := f.handBack(ctx, &rec); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (f *Failover) handBack(ctx context.Context, rec *Record) error {
