@@ -23,7 +23,7 @@ func (c *call) route() {
 	case under(protocol.QueryPath):
 		c.byID()
 	case c.path == protocol.StatementPath && c.method == http.MethodHead,
-		reads && (c.path == "/v1/info" || c.path == "/v1/info/state" || c.path == "/v1/cluster" || c.path == "/v1/query"):
+		reads && (c.path == "/v1/info" || c.path == "/v1/info/state" || c.path == "/v1/cluster" || c.path == "/v1/query" || c.path == "/v1/queryState"):
 		c.askCluster()
 	case reads && (c.path == "/" || c.path == "/ui"):
 		c.redirect("/ui/")
