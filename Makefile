@@ -9,7 +9,7 @@ LINT_HOME := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/sql-engines/golangci-lint-$(
 LINT := $(LINT_HOME)/bin/golangci-lint
 DASHBOARD := internal/admin/dashboard
 
-.PHONY: build dist run test lint demo
+.PHONY: build dist run test compat lint demo
 
 build:
 	go build -trimpath -ldflags '-X main.version=$(VERSION)' -o bin/gateway ./cmd/gateway
@@ -30,6 +30,11 @@ run: build
 test:
 	go run ./internal/testkit/lab/install
 	GATEWAY_TEST_REAL=1 go test -race -count=1 -p 1 -timeout 40m $(TESTFLAGS) ./...
+
+# Real clients against real engines. They mostly wait, so more run at once than there are cores.
+compat:
+	go run ./internal/testkit/lab/install
+	GATEWAY_TEST_REAL=1 GATEWAY_TEST_COMPAT=1 go test -count=1 -parallel 7 -timeout 40m ./test/compat $(TESTFLAGS)
 
 lint: $(LINT) $(DASHBOARD)/node_modules/.package-lock.json
 	@unformatted=$$(gofmt -l .) && test -z "$$unformatted" || { echo "run gofmt -w on:" $$unformatted; exit 1; }
