@@ -9,7 +9,7 @@ LINT_HOME := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/sql-engines/golangci-lint-$(
 LINT := $(LINT_HOME)/bin/golangci-lint
 DASHBOARD := internal/admin/dashboard
 
-.PHONY: build dist run test compat lint demo
+.PHONY: build dist run test compat lint demo bench
 
 build:
 	go build -trimpath -ldflags '-X main.version=$(VERSION)' -o bin/gateway ./cmd/gateway
@@ -43,6 +43,12 @@ lint: $(LINT) $(DASHBOARD)/node_modules/.package-lock.json
 	cd $(DASHBOARD) && npm run --silent lint
 	GOOS=darwin GOARCH=arm64 go build ./...
 	GOOS=windows GOARCH=amd64 go build ./...
+
+# The gateway is built as for a release. `make bench BENCHFLAGS=-h` lists the flags.
+bench:
+	go run ./internal/testkit/lab/install
+	CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)' -o bin/gateway ./cmd/gateway
+	go run ./test/bench -gateway bin/gateway $(BENCHFLAGS)
 
 demo:
 	go run ./internal/testkit/lab/install

@@ -1,0 +1,30 @@
+listen: {{.Listen}}
+admin: {listen: "{{.Admin}}"}
+data_dir: data
+secrets: [a-secret-that-only-the-benchmark-uses-0123456789]
+redis: {url: "redis://{{.Redis}}/0"}
+audit: {path: audit.jsonl}
+shutdown: {timeout: 1s}
+
+clusters:
+  - {name: main, url: "http://{{.Upstream}}", max_running: {{or .Slots 20000}}}
+
+queues:
+  default: {max_running: 100}
+
+routing:
+  rules:
+    - name: no-drops
+      when: statement in ["DROP", "TRUNCATE"] && "prod" in catalogs && lower(user) != "admin"
+      deny: Ask the data team to drop production tables.
+    - name: raw-data
+      when: any(tables, {# startsWith "hive.raw."})
+      session_properties: {query_max_run_time: 4h}
+    - name: notebooks
+      when: source matches "(?i)jupyter|zeppelin"
+      session_properties: {query_max_run_time: 30m}
+{{if .Patient}}
+# Gathering the crowd takes longer than a coordinator would hold a poll.
+retry: {max_silence: 4m}
+cancel: {start_within: 5m}
+{{end}}
