@@ -240,6 +240,9 @@ func (w *workload) checkAgainstCoordinators(t *testing.T, ended []harness.Record
 			matched++
 		}
 	}
-	// Two were refused, two canceled before they ran, and one was never polled.
-	assert.Equal(t, len(ended)-5, matched)
+	unlisted := 5 // two were refused, two canceled before they ran, and one was never polled
+	if w.engine == lab.Presto {
+		unlisted++ // its table leaves out the statement with a syntax error
+	}
+	assert.Equal(t, len(ended)-unlisted, matched)
 }

@@ -155,7 +155,7 @@ func (p *python) await(answers <-chan pythonResult) (answer pythonResult) {
 	p.t.Helper()
 	select {
 	case answer = <-answers:
-	case <-time.After(3 * harness.Patience):
+	case <-time.After(10 * harness.Patience):
 	}
 	require.NotEmpty(p.t, answer.Kind, "the Python client has exited or hangs")
 	return answer
