@@ -47,7 +47,7 @@ func (c *call) readCaller(h http.Header) (caller, error) {
 		return cmp.Or(all...), nil
 	}
 	user, userErr := only("user", h[protocol.Presto.Header("User")], h[protocol.Trino.Header("User")])
-	original, originalErr := only("original user", h[protocol.Trino.Header("Original-User")])
+	original, originalErr := only("original user", h[c.dialect.Header("Original-User")])
 	authorization, authorizationErr := only("Authorization", h["Authorization"])
 	who := caller{originalUser: original, principal: protocol.Principal(authorization, c.cfg.Identity.TokenClaim)}
 	who.user = cmp.Or(user, who.principal)

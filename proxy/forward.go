@@ -13,7 +13,7 @@ import (
 	"github.com/presto-gateway/gateway/routing"
 )
 
-// forwardTimeout bounds the wait for an answer that is no step of a query. Trino holds a
+// forwardTimeout bounds the wait for an answer to anything but a page or a cancel. Trino holds a
 // token poll for ten seconds.
 const forwardTimeout = 30 * time.Second
 
@@ -30,7 +30,7 @@ func (c *call) forward(cluster *routing.Cluster, target string, adjust ...func(*
 	var trouble ticket.Trouble
 	for {
 		deadline := time.Now().Add(forwardTimeout)
-		if c.visit != nil {
+		if c.method == http.MethodDelete || c.method == http.MethodPut {
 			deadline = c.answerBy()
 		}
 		reply, err := c.exchange(cluster, req, deadline)

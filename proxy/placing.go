@@ -42,7 +42,7 @@ func (p *placing) demand() (*queue.Demand, *protocol.Failure) {
 		// Healthy or not, drained or not, no other cluster will do.
 		d.Lane, d.Pinned = query.ClusterLane(target.Pin), true
 		p.choice = routing.Choice{OutageWait: reloadLag, Unavailable: "The statement needs a cluster that is not in the gateway's configuration."}
-		if cluster := p.router.Cluster(target.Pin); cluster != nil {
+		if cluster := p.router.Cluster(target.Pin); cluster != nil && cluster.Ref() == target.Pin {
 			p.choice.Clusters = []*routing.Cluster{cluster}
 		}
 	case target.Prefer == "":

@@ -108,7 +108,7 @@ func (c *call) lostContact(cluster *routing.Cluster, err error) *protocol.Failur
 	case !transient:
 		return protocol.Failf(protocol.GenericInternalError, "The gateway cannot follow the query on cluster %s: %v. %s", cluster.Name(), err, mayHaveCommitted)
 	case s.reason == storeSetback:
-		return protocol.Failf(protocol.GenericInternalError, "The statement ran, but for %v (retry.max_elapsed) the gateway could not save its effect on the session or transaction, because its store is down. Try again later.", c.cfg.Retry.MaxElapsed)
+		return protocol.Failf(protocol.GenericInternalError, "The statement ran, but for %v (retry.max_elapsed) the gateway could not save its effect on the session or transaction, because its store is down.", c.cfg.Retry.MaxElapsed)
 	}
 	return protocol.Failf(protocol.NoNodesAvailable, "The gateway has got no page from cluster %s for %v (retry.max_elapsed): %v. %s", cluster.Name(), c.cfg.Retry.MaxElapsed, err, mayHaveCommitted)
 }
@@ -142,7 +142,8 @@ func (c *call) relayPage(t *ticket.Ticket, cluster *routing.Cluster) error {
 		c.pass(f.reply, cluster)
 		return nil
 	}
-	if err := c.saveSession(t, f); err != nil {
+	// A COMMIT must never look failed when it is not, and its pin expires anyway.
+	if err := c.saveSession(t, f); err != nil && !t.Commits {
 		f.close()
 		return err
 	}

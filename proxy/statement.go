@@ -40,17 +40,10 @@ func (c *call) readStatement() (*statement, error) {
 		return nil, err
 	}
 
-	turn, refusal := c.sessions.Begin(c.ctx, sessions.Request{
-		Dialect: c.dialect, User: who.login(), Principal: who.principal, Secure: c.origin.scheme == "https", Header: req.Header,
-	})
-	if refusal != nil {
-		turn = &sessions.Turn{}
-	} else if turn.SetCookie != "" {
-		c.http.Response.Header.Add("Set-Cookie", turn.SetCookie)
-	}
+	turn, refusal := c.beginSession(who, req.Header)
 	// The session may have switched the user.
 	who.user = cmp.Or(req.Header.Get(c.dialect.Header("User")), who.user)
-	who.originalUser = req.Header.Get(protocol.Trino.Header("Original-User"))
+	who.originalUser = req.Header.Get(c.dialect.Header("Original-User"))
 
 	decision := c.router.Route(routing.Request{
 		Dialect: c.dialect, User: who.user, Principal: who.principal, ClientIP: c.origin.client.String(),
@@ -60,15 +53,39 @@ func (c *call) readStatement() (*statement, error) {
 	req.addProperties(turn.Properties) // later, so they win
 
 	s := &statement{request: req, session: turn, digest: c.digestOf(req.Header, who, decision.Group)}
-	s.Query = c.queries.New(c.describe(s, who, &decision), priorityOf(&decision.Scan, turn), decision.Cancel)
 	s.ticket = &ticket.Ticket{
-		Ref: s.Ref, Dialect: c.dialect, Target: ticket.Target{Group: decision.Group},
+		Dialect: c.dialect, Target: ticket.Target{Group: decision.Group},
 		Session: string(turn.Token), Commits: decision.Scan.Statement == "COMMIT",
 	}
+	description := c.describe(s, who, &decision)
 	if s.refusal = cmp.Or(refusal, decision.Refusal); s.refusal == nil {
 		s.refusal = c.pin(s, &decision.Scan)
 	}
+	if pinned := c.router.Cluster(s.ticket.Target.Pin); pinned != nil {
+		description.Group = pinned.Config().Group
+		description.Why = "Its transaction, or the query that it kills, is on cluster " + pinned.Name() + "."
+	}
+	s.Query = c.queries.New(description, priorityOf(&decision.Scan, turn), decision.Cancel)
+	s.ticket.Ref = s.Ref
 	return s, nil
+}
+
+// beginSession merges the stored session into h. After a refusal the turn is empty.
+func (c *call) beginSession(who caller, h http.Header) (*sessions.Turn, *protocol.Failure) {
+	if who.principal == "" && h.Get("Authorization") != "" && h.Get(protocol.SessionHeader) != "" {
+		// Only the user header would keep callers apart, and any of them can send any.
+		return &sessions.Turn{}, protocol.Failf(protocol.PermissionDenied, "A named session needs credentials that name their principal: Basic, or a token with the claim %q (identity.token_claim).", c.cfg.Identity.TokenClaim)
+	}
+	turn, refusal := c.sessions.Begin(c.ctx, sessions.Request{
+		Dialect: c.dialect, User: who.login(), Principal: who.principal, Secure: c.origin.scheme == "https", Header: h,
+	})
+	if refusal != nil {
+		return &sessions.Turn{}, refusal
+	}
+	if turn.SetCookie != "" {
+		c.http.Response.Header.Add("Set-Cookie", turn.SetCookie)
+	}
+	return turn, nil
 }
 
 // withStoredProperties returns the headers as rules should see them.

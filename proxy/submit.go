@@ -93,7 +93,7 @@ func (c *call) hold(s *statement, p *placing, demand *queue.Demand) {
 		c.queries.Desert(s.Query)
 		c.hangUp()
 		return
-	case verdict == accepted:
+	case verdict == accepted && c.failures == 0: // or retries would keep the pin to a dead cluster alive
 		c.acceptSession(s)
 	}
 	if refusal := c.queries.Hold(s.Query, demand, s.request.encode(), c.credentials(), verdict == accepted); refusal != nil {

@@ -3,6 +3,7 @@ package admin
 import (
 	"context"
 	"net/http"
+	"strings"
 
 	"github.com/presto-gateway/gateway/internal/sqlscan"
 )
@@ -19,7 +20,12 @@ func (a *api) showSession(w http.ResponseWriter, r *http.Request) *problem {
 	if a.Config().Audit.MaskLiterals {
 		for _, v := range views {
 			for statement, sql := range v.PreparedStatements {
-				v.PreparedStatements[statement] = sqlscan.Mask(sql)
+				if v.PreparedStatements[statement] = sqlscan.Mask(sql); strings.HasPrefix(sql, "$zstd:") {
+					v.PreparedStatements[statement] = "?" // compressed, literals and all
+				}
+			}
+			for function := range v.Functions {
+				v.Functions[function] = "?"
 			}
 		}
 	}

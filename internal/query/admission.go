@@ -80,6 +80,9 @@ func (m *Manager) Hold(q *Query, d *queue.Demand, request []byte, c Credentials,
 	if err != nil {
 		return m.Refuse(q, protocol.Failf(protocol.GenericInternalError, "The gateway cannot reach its store and has no room left to work without it. Try again later."))
 	}
+	if bound == queue.EndedBound {
+		return failureOf(audit.Killed) // its killer audits it
+	}
 	if bound != "" {
 		return m.Refuse(q, queueFull(bound, bounds, &held))
 	}

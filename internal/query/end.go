@@ -81,6 +81,11 @@ func (m *Manager) sendEnd(t *tracked, u *unsentEnd) (taken bool, err error) {
 		if t.record != nil {
 			rec.About, rec.Rest = t.record.About, t.record.Rest
 		}
+		if rec.QueryID == "" { // the store may have missed its submission
+			if known := m.asRecord(t); known.QueryID != "" {
+				rec.Cluster, rec.Submission = known.Cluster, known.Submission
+			}
+		}
 		neverAnswered := rec.QueryID == "" && !rec.Waited() && !rec.Partial && t.record == nil
 		m.record(&rec, u.unlogged || neverAnswered)
 	}

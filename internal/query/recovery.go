@@ -40,11 +40,12 @@ func (m *Manager) Submitted() (records []*queue.Record) {
 }
 
 func (m *Manager) rememberEnd(e *queue.Entry) {
+	if !m.Settled() {
+		return // an end during an outage is handed back anyway
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if len(m.recentEnds) < maxTracked {
-		m.recentEnds = append(m.recentEnds, recentEnd{Entry: *e, at: m.Now()})
-	}
+	m.recentEnds = append(m.recentEnds, recentEnd{Entry: *e, at: m.Now()})
 }
 
 // repeatEnds tells a store that may have lost data about the latest ends.

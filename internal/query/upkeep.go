@@ -99,7 +99,6 @@ func (m *Manager) renewLeases() error {
 		case queue.Ended:
 			m.untrack(t)
 		case queue.Missing:
-			m.unsettle()
 			if err := m.store.Restore(m.life, m.asRecord(t)); err != nil {
 				return err
 			}

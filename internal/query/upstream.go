@@ -52,7 +52,7 @@ func (m *Manager) cancelUpstream(o *cancelOrder, sent bool) audit.Ending {
 	giveUp := time.Now().Add(m.config().Retry.MaxElapsed)
 	for attempt := 0; ; attempt++ {
 		o.cluster = m.router.Cluster(o.site)
-		cancelStatus := http.StatusNoContent
+		cancelStatus := 0 // the client's own may have overtaken the query's first GET
 		if attempt > 0 || !sent {
 			cancelStatus = o.cancel(ctx, attempt)
 		}

@@ -24,6 +24,22 @@ func TestRedisClusterKeepsTheContract(t *testing.T) {
 	testContract(t, openRedis(connectTo(t, config.Redis{URL: nodes[0].URL(), Mode: "cluster", KeyPrefix: "gateway"})))
 }
 
+func TestAFailoverKeepsTheContractWhileItsStoreIsUp(t *testing.T) {
+	testContract(t, func(clock func() time.Time) Store { return NewFailover(openMemory(clock), clock, 3) })
+}
+
+func TestADecisionIsOneRoundTrip(t *testing.T) {
+	server := lab.StartRedis(t)
+	r, stats := newRig(t, openRedis(connect(t, server))), server.Client()
+	r.limitCluster(1)
+	running := r.run("ann")
+	held := r.hold("bob")
+	require.NoError(t, stats.ConfigResetStat(t.Context()).Err())
+	r.end(running)
+	assert.Equal(t, Admitted, r.claim(held).State)
+	assert.Regexp(t, "^calls=2,", stats.InfoMap(t.Context(), "commandstats").Item("Commandstats", "cmdstat_evalsha"))
+}
+
 func testContract(t *testing.T, open opener) {
 	for _, clauses := range []map[string]func(*testing.T, *rig){limitClauses(), orderClauses(), lifecycleClauses(), recoveryClauses()} {
 		for name, clause := range clauses {
@@ -255,7 +271,7 @@ func lifecycleClauses() map[string]func(*testing.T, *rig) {
 			assert.Equal(t, "token", must[Record](r)(r.End(r.ctx, End{Key: key, Token: "late", Record: &running})).EndedBy)
 
 			require.NoError(t, r.Restore(r.ctx, &running))
-			r.tryHold(key)
+			assert.Equal(t, EndedBound, r.tryHold(key))
 			assert.Equal(t, []State{Ended, Ended, Ended, Ended}, []State{r.admit(key).State, r.start(key, "id_"+key).State, r.renew(Renewal{Lease: r.lease(key)}), r.find("id_" + key).State})
 			assert.Empty(t, must[[]Record](r)(r.Live(r.ctx)))
 			assert.Len(t, must[[]Record](r)(r.History(r.ctx)), 1)

@@ -163,6 +163,12 @@ func (f *Failover) Find(ctx context.Context, id string) (Record, error) {
 // Renew implements Store. Local leases are renewed even when it fails.
 func (f *Failover) Renew(ctx context.Context, renewals []Renewal) ([]State, error) {
 	local, _ := f.local.Renew(ctx, renewals)
+	for i, r := range renewals {
+		if local[i] == Missing && r.Reached == Running { // its first GET may have gone to another replica
+			started, _ := f.local.Start(ctx, r.Lease, f.local.record(r.Key).QueryID)
+			local[i] = started.State
+		}
+	}
 	states, err := f.Store.Renew(ctx, renewals)
 	for i := range states {
 		if local[i] != Missing {

@@ -168,6 +168,15 @@ func (j *Journal) Start(ctx context.Context, l Lease, queryID string) (Entry, er
 	return e, err
 }
 
+// Doom implements Store.
+func (j *Journal) Doom(ctx context.Context, d Doom) (Entry, error) {
+	e, err := j.Memory.Doom(ctx, d)
+	if e.Cause != "" && e.State != Ended {
+		j.append(Record{Entry: e})
+	}
+	return e, err
+}
+
 // End implements Store.
 func (j *Journal) End(ctx context.Context, e End) (Record, error) {
 	rec, err := j.Memory.End(ctx, e)

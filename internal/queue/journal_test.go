@@ -36,11 +36,16 @@ func TestAJournalOutlivesCrashesAndTornLines(t *testing.T) {
 	_, err := r.Store.(*Journal).file.WriteString("\n{\"v\":1,\"key\":\"torn")
 	require.NoError(t, err)
 	held := r.hold("bob")
+	r.doom(Doom{Key: running, Cause: "killed"})
+
+	r.Store = openJournal(t, path)(r.clock)
+	assert.Equal(t, Ended, r.find("id_"+ended).State)
 
 	for range 2 { // the second reads what the first compacted
-		r.wait(lease - time.Second)
+		r.wait(time.Hour)
 		r.Store = openJournal(t, path)(r.clock)
-		assert.Equal(t, []State{Ended, Running, Parked}, r.states("id_"+ended, "id_"+running, held))
+		assert.Equal(t, []State{Missing, Running, Parked}, r.states("id_"+ended, "id_"+running, held))
+		assert.Equal(t, "killed", r.find(running).Cause)
 		assert.Empty(t, r.sweep(), "leases start afresh")
 	}
 	assert.Equal(t, Waiting, r.claim(held).State, "the running query still counts")

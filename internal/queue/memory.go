@@ -132,6 +132,8 @@ func (m *Memory) Admit(_ context.Context, rec *Record, d *Demand) (Entry, error)
 func (m *Memory) Hold(_ context.Context, rec *Record, d *Demand, b Bounds) (Bound, error) {
 	defer m.step()()
 	switch known := m.entry(rec.Key); {
+	case known.State == Ended || known.Cause != "":
+		return EndedBound, nil
 	case known.Waited() || !known.State.Before(Submitted):
 		return "", nil
 	case m.pools[rec.Pool] >= b.Pool:
@@ -318,6 +320,7 @@ func (m *Memory) Restore(_ context.Context, from *Record) error {
 			m.occupy(&rec.Entry)
 		}
 	}
+	rec.Cause = cmp.Or(rec.Cause, from.Cause)
 	m.renew(&rec.Entry, Lease{Polled: from.Polled, Deadline: from.Deadline})
 	return nil
 }

@@ -118,6 +118,7 @@ const (
 	PoolBound    Bound = "pool"
 	QueriesBound Bound = "queries"
 	BytesBound   Bound = "bytes"
+	EndedBound   Bound = "ended" // no limit: the query is being cancelled, or has been
 )
 
 // Lease is a sign of life from a query's client.

@@ -40,7 +40,7 @@ func TestTheAuditRecipesAnswerTheirQuestions(t *testing.T) {
 	open := s.begin("bob", "SELECT slow", "running")
 	s.post("/api/v1/clusters/one/resume").is(http.StatusOK)
 	rotated := `{"event": "ended", "time": "2000-01-01T00:00:00.000Z", "user": "cy", "tables": [], "cpu_ms": 4500000}` + "\n"
-	require.NoError(t, os.WriteFile(filepath.Join(s.DataDir, "audit-20000102T000000.000Z.jsonl"), []byte(rotated+rotated), 0o600))
+	require.NoError(t, os.WriteFile(filepath.Join(s.DataDir, "audit-20000102T000000.000Z.jsonl"), []byte(rotated+`{"event": "torn`+"\n"+rotated), 0o600))
 
 	wants := []string{
 		`^\S+Z\tann\tSELECT\tfinished\n$`,

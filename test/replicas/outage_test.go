@@ -345,3 +345,19 @@ func TestTrafficGoesOnThroughAnOutage(t *testing.T) {
 		o.AwaitIdle()
 	})
 }
+
+func TestACommitThatWorkedNeverLooksFailed(t *testing.T) {
+	inEveryOutage(t, twoByTwo("retry: {max_elapsed: 300ms}"), func(t *testing.T, o *outage) {
+		var commits []*rig.Query
+		for _, alice := range []*rig.User{driver(o.Rig, "alice"), curl(o.Rig, "alice")} {
+			alice.Exec("START TRANSACTION")
+			commits = append(commits, alice.Post("COMMIT"))
+		}
+		o.begin()
+		for _, commit := range commits {
+			assert.Nil(t, commit.Finish().Page.Error)
+		}
+		o.end()
+		o.AwaitIdle()
+	})
+}

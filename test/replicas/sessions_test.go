@@ -204,3 +204,8 @@ func awaitRedisTime(t *testing.T, server *lab.Redis, d time.Duration) {
 	require.NoError(t, redis.Set(t.Context(), "timer", "", d).Err())
 	harness.Await(t, "the timer expires", func() bool { return redis.Exists(t.Context(), "timer").Val() == 0 })
 }
+
+func TestCredentialsThatNameNobodyGetNoNamedSession(t *testing.T) {
+	r := start(t, twoByTwo(""))
+	curl(r, "alice", "Authorization: Bearer opaque").Post("SELECT 1").Fails("PERMISSION_DENIED", "identity.token_claim")
+}

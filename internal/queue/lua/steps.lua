@@ -35,7 +35,8 @@ end
 function steps.hold()
   local from, bounds = args.entry, args.bounds
   local known = load(from.key)
-  if (known and (known.lane or PROGRESS[known.state] > 1)) or tombstone(from.key) then return '' end
+  if (known and known.cause) or tombstone(from.key) then return 'ended' end
+  if known and (known.lane or PROGRESS[known.state] > 1) then return '' end
   local used = call('HMGET', base .. 'held', 'pool:' .. from.pool, 'queries', 'bytes')
   if tonumber(used[1] or 0) >= bounds.pool then return 'pool' end
   if tonumber(used[2] or 0) >= bounds.queries then return 'queries' end
@@ -175,6 +176,7 @@ function steps.restore()
     set_submission(e, from)
     if counted then occupy(e) end
   end
+  e.cause = e.cause or from.cause
   renew(e, from)
   dispatch()
   return {}
