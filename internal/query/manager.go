@@ -51,6 +51,8 @@ type Manager struct {
 	cancels *rate.Limiter
 	// settledAt is when the store will have heard from every replica since its last outage.
 	settledAt atomic.Int64
+	suspect   atomic.Bool   // the store is down, or has yet to be told the latest ends again
+	storeBorn queue.Instant // only upkeep uses it
 
 	mu         sync.Mutex
 	tracked    map[string]*tracked
@@ -85,11 +87,10 @@ func (m *Manager) Run(ctx context.Context) {
 	watcher.Go(func() { m.store.Watch(ctx, m.wake) })
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
-	var health storeHealth
 	for ctx.Err() == nil {
 		select {
 		case <-ticker.C:
-			m.upkeep(&health)
+			m.upkeep()
 		case <-ctx.Done():
 		}
 	}

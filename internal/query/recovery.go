@@ -40,7 +40,7 @@ func (m *Manager) Submitted() (records []*queue.Record) {
 }
 
 func (m *Manager) rememberEnd(e *queue.Entry) {
-	if !m.Settled() {
+	if m.suspect.Load() {
 		return // an end during an outage is handed back anyway
 	}
 	m.mu.Lock()

@@ -15,14 +15,8 @@ const (
 	recheck = 2 * time.Second
 )
 
-// storeHealth is what upkeep remembers of the store between ticks.
-type storeHealth struct {
-	born    queue.Instant
-	suspect bool // it may have lost data since the last repeatEnds
-}
-
 // upkeep is one tick. It cancels nothing until the store has heard from all replicas.
-func (m *Manager) upkeep(health *storeHealth) {
+func (m *Manager) upkeep() {
 	// Leases go first, or the ends would give their slots past waiters who only seem silent.
 	err := errors.Join(m.renewLeases(), m.resendEnds())
 	limit := 0
@@ -32,16 +26,16 @@ func (m *Manager) upkeep(health *storeHealth) {
 	swept, sweepErr := m.store.Sweep(m.life, limit)
 	switch {
 	case err != nil || sweepErr != nil:
-		health.suspect = true
+		m.suspect.Store(true)
 		m.unsettle()
 		return
-	case health.born != 0 && health.born != swept.Born:
-		health.suspect = true
+	case m.storeBorn != 0 && m.storeBorn != swept.Born:
+		m.suspect.Store(true)
 		m.unsettle()
 	}
-	health.born = swept.Born
-	if health.suspect {
-		health.suspect = m.repeatEnds() != nil
+	m.storeBorn = swept.Born
+	if m.suspect.Load() {
+		m.suspect.Store(m.repeatEnds() != nil)
 	} else {
 		m.forgetOldEnds()
 	}
