@@ -1,0 +1,4 @@
+replicaCount: 1
+data: {existingClaim: gateway-data}
+secret: {readTokenKey: ""}
+podDisruptionBudget: {enabled: false}

@@ -1,0 +1,2 @@
+trialRedis: {enabled: true}
+networkPolicy: {enabled: true}
