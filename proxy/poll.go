@@ -137,7 +137,7 @@ func (c *call) relayPage(t *ticket.Ticket, cluster *routing.Cluster) error {
 			c.awaitReload(t)
 			return nil
 		default:
-			c.visit.Fail(protocol.Failf(protocol.GenericInternalError, "The coordinator no longer knows the query; it may have restarted."))
+			_ = c.visit.Fail(protocol.Failf(protocol.GenericInternalError, "The coordinator no longer knows the query; it may have restarted."))
 		}
 		c.pass(f.reply, cluster)
 		return nil

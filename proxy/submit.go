@@ -58,7 +58,7 @@ func (c *call) refuse(s *statement, f *protocol.Failure) {
 // submitted passes on a coordinator's answer to the POST.
 func (c *call) submitted(s *statement, f *fetched) {
 	if f.page == nil {
-		c.queries.Refuse(s.Query, declined(f.reply.Header.StatusCode()))
+		_ = c.queries.Refuse(s.Query, declined(f.reply.Header.StatusCode())) // the client gets the coordinator's words
 		c.pass(f.reply, f.cluster)
 		return
 	}
@@ -87,7 +87,7 @@ func (c *call) hold(s *statement, p *placing, demand *queue.Demand) {
 	verdict := c.checkCaller(s.request.Header, s.digest, p.choice.Clusters)
 	switch {
 	case verdict == refused:
-		c.queries.Refuse(s.Query, declined(c.http.Response.StatusCode()))
+		_ = c.queries.Refuse(s.Query, declined(c.http.Response.StatusCode())) // the client gets the coordinator's words
 		return
 	case c.ctx.Err() != nil:
 		c.queries.Desert(s.Query)
