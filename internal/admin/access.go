@@ -23,8 +23,8 @@ func (a *api) guard(needs access, next http.Handler) endpoint {
 	origins := http.NewCrossOriginProtection()
 	return func(w http.ResponseWriter, r *http.Request) *problem {
 		// A page can point its own name at 127.0.0.1 and then counts as same-origin,
-		// but it cannot change the Host that it sends.
-		if a.Config().Admin.Token == "" && !isLoopback(r.Host) {
+		// but it cannot change the Host that it sends. Only health checks send none.
+		if a.Config().Admin.Token == "" && r.Host != "" && !isLoopback(r.Host) {
 			return problemf(http.StatusForbidden, "foreign_host", "Without admin.token, this port answers only to localhost and loopback addresses.")
 		}
 		// Check lets every GET pass, but no other site has a reason to send one either.
