@@ -86,13 +86,15 @@ func showsTheEnginesError(s *scene) {
 	assert.Equal(s.t, "INVALID_CAST_ARGUMENT", s.ended(sql, audit.Failed).ErrorName)
 }
 
-// enqueue starts a statement, and returns once its client has had time for the gateway's own pages.
+// enqueue starts a statement, and returns once its client has polled the gateway's own pages.
 func (s *scene) enqueue(sql string) (release func()) {
 	s.open(oneSlot+"\ncancel: {disconnect_grace: 1h}", nil)
 	release = s.takeSlot()
 	s.start(sql)
 	s.await("the statement waits", func() bool { return s.gateway.Metric("gateway_queries_queued") == 1 })
-	time.Sleep(2500 * time.Millisecond) // a waiting poll is answered after a second
+	answers := func() float64 { return s.gateway.Metric("gateway_added_latency_seconds_count") }
+	before := answers()
+	s.await("the client has polled", func() bool { return answers() >= before+2 })
 	return release
 }
 
