@@ -12,6 +12,8 @@ import (
 const (
 	groupLane   = "group/"
 	clusterLane = "cluster/"
+	// forgottenLane marks a query that is known only to have waited. Nothing lines up in it.
+	forgottenLane = "forgotten"
 )
 
 // GroupLane is the lane of the queries that may use any of a group's clusters that suits their dialect.

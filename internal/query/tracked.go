@@ -58,6 +58,9 @@ func (m *Manager) asRecord(t *tracked) *queue.Record {
 		rec = *t.record
 	} else {
 		rec.Partial = true
+		if t.ref.Waited {
+			rec.Lane = forgottenLane
+		}
 		rec.About, _ = (&Description{Statement: audit.Statement{User: t.ref.User, Replica: m.config().Replica}}).encode()
 	}
 	rec.State, rec.Polled, rec.Deadline = t.reached, t.lease.Polled, t.lease.Deadline

@@ -344,8 +344,12 @@ func recoveryClauses() map[string]func(*testing.T, *rig) {
 			require.NoError(t, r.Restore(r.ctx, partial))
 			assert.Equal(t, Missing, r.renew(Renewal{Lease: r.lease(key), Complete: true}))
 			assert.Equal(t, Running, must[Record](r)(r.End(r.ctx, End{Key: key, Token: "early", Whole: true})).State)
-			require.NoError(t, r.Restore(r.ctx, lost(r, key)))
-			assert.Equal(t, "about "+key, string(r.end(key).About))
+			whole := lost(r, key)
+			whole.Lane = "main"
+			require.NoError(t, r.Restore(r.ctx, whole))
+			ended := r.end(key)
+			assert.Equal(t, "about "+key, string(ended.About))
+			assert.True(t, ended.Waited())
 		},
 		"a store keeps its birth": func(t *testing.T, r *rig) {
 			born := r.after(0)

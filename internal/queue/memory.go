@@ -320,7 +320,7 @@ func (m *Memory) Restore(_ context.Context, from *Record) error {
 			m.occupy(&rec.Entry)
 		}
 	}
-	rec.Cause = cmp.Or(rec.Cause, from.Cause)
+	rec.Cause, rec.Lane = cmp.Or(rec.Cause, from.Cause), cmp.Or(rec.Lane, from.Lane)
 	m.renew(&rec.Entry, Lease{Polled: from.Polled, Deadline: from.Deadline})
 	return nil
 }

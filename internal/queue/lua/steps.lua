@@ -176,7 +176,7 @@ function steps.restore()
     set_submission(e, from)
     if counted then occupy(e) end
   end
-  e.cause = e.cause or from.cause
+  e.cause, e.lane = e.cause or from.cause, e.lane or from.lane
   renew(e, from)
   dispatch()
   return {}
