@@ -1,0 +1,98 @@
+package faults
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/presto-gateway/gateway/internal/testkit/lab"
+	"github.com/presto-gateway/gateway/internal/testkit/scripted"
+	"github.com/presto-gateway/gateway/test/harness"
+)
+
+func TestPromisesHoldThroughEveryFault(t *testing.T) {
+	lab.RequireReal(t)
+	requireHAProxy(t)
+	length, err := time.ParseDuration(cmp.Or(os.Getenv("GATEWAY_FAULTS_FOR"), "0"))
+	require.NoError(t, err, "GATEWAY_FAULTS_FOR")
+	seed, err := strconv.ParseUint(cmp.Or(os.Getenv("GATEWAY_FAULTS_SEED"), "1"), 10, 64)
+	require.NoError(t, err, "GATEWAY_FAULTS_SEED")
+
+	s := startSite(t, seed)
+	t.Logf("GATEWAY_FAULTS_SEED=%d, against %s", seed, s.engine.Title())
+	baseline := s.baseline()
+	faults, began := allFaults(), time.Now()
+	var episodes []*episode
+	for i := 0; i < len(faults) || time.Since(began) < length; i++ {
+		if i%len(faults) == 0 {
+			s.random.Shuffle(len(faults), func(a, b int) { faults[a], faults[b] = faults[b], faults[a] })
+		}
+		e := &episode{site: s, fault: faults[i%len(faults)]}
+		t.Logf("%s %s", time.Now().Format(time.TimeOnly), e.name)
+		e.play()
+		e.awaitIdle()
+		s.awaitBaseline(baseline) // each time, because a restart would hide a leak
+		episodes = append(episodes, e)
+	}
+	s.judge(episodes)
+}
+
+// episode is one fault, with steady traffic from before it until after it.
+type episode struct {
+	*site
+	fault
+	from, to            time.Time // from the fault until every part is well again
+	successes, failures atomic.Int64
+
+	// The witness is a write that runs when the fault begins, and until it is released.
+	witness        *statement
+	witnessCluster string
+	release        func()
+	witnessEnded   chan struct{}
+}
+
+func (e *episode) play() {
+	defer e.startTraffic()()
+	e.goesOn()
+	e.startWitness()
+	defer e.endWitness()
+
+	e.from = time.Now()
+	e.inject(e)
+	e.awaitHealth()
+	e.to = time.Now()
+	e.goesOn()
+}
+
+func (e *episode) startWitness() {
+	gate := make(chan struct{})
+	e.release = sync.OnceFunc(func() { close(gate) })
+	e.witness, e.witnessEnded = e.newStatement(true, 0, scripted.Page{Gate: gate}), make(chan struct{})
+	c := e.connect("witness", e.balancer.url)
+	q, err := e.witness.submit(e.t.Context(), c)
+	require.NoError(e.t, err)
+	require.NoError(e.t, e.witness.poll(e.t.Context(), q, hasRows))
+	e.witnessCluster = e.witness.cluster
+	ctx, cancel := context.WithTimeout(e.t.Context(), 3*harness.Patience)
+	go func() {
+		defer close(e.witnessEnded)
+		defer c.Close()
+		defer cancel()
+		e.witness.finish(ctx, q)
+	}()
+}
+
+func (e *episode) endWitness() {
+	e.release()
+	<-e.witnessEnded
+}
+
+// met reports whether a statement was under way during the fault.
+func (e *episode) met(st *statement) bool { return st.began.Before(e.to) && st.ended.After(e.from) }

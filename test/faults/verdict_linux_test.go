@@ -1,0 +1,120 @@
+package faults
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/presto-gateway/gateway/internal/audit"
+	"github.com/presto-gateway/gateway/internal/protocol"
+	"github.com/presto-gateway/gateway/test/harness"
+)
+
+// tally counts what happened around one kind of fault.
+type tally struct{ times, statements, writes, waited, repeats, failed, deserted, lost, doubled int }
+
+// judge compares what clients saw, what coordinators ran and what was audited, and logs the counts.
+func (s *site) judge(episodes []*episode) {
+	s.readAudit()
+	audited := map[string]*records{}
+	for id, r := range s.audit.byID {
+		assert.NotNil(s.t, s.statements[r.sql], "%s is audited, but no client submitted it: %+v", id, r)
+		assert.Nil(s.t, audited[r.sql], "%s is audited under two ids: %+v", r.sql, r)
+		audited[r.sql] = r
+	}
+
+	tallies, lost := map[string]*tally{}, map[*episode]int{}
+	for _, st := range s.statements {
+		r, runs := audited[st.sql], s.clusters["a"].Runs(st.sql)+s.clusters["b"].Runs(st.sql)
+		if r == nil {
+			r = &records{}
+		}
+		for _, broken := range slices.Concat(st.judgeResult(runs), st.judgeRecords(r, runs)) {
+			s.t.Errorf("%s: %s %s\nid %s, runs %d, error %v\nrecords %+v", st.episode.name, st.sql, broken, st.id, runs, st.err, *r)
+		}
+		if tallies[st.episode.name] == nil {
+			tallies[st.episode.name] = &tally{}
+		}
+		tallies[st.episode.name].add(st, r)
+		lost[st.episode] += count(st.id != "" && r.ended == nil)
+	}
+	for _, e := range episodes {
+		tallies[e.name].times++
+		assert.LessOrEqual(s.t, lost[e], steadyUsers*clientsPerUser, "%s lost more records than there were requests in flight", e.name)
+	}
+	s.t.Log(summary(tallies))
+}
+
+// judgeResult returns the promises about results and writes that were broken.
+func (st *statement) judgeResult(runs int) []string {
+	e := st.episode
+	excused := st.err != nil && e.excuses != nil && e.met(st) && e.excuses(st, runs > 0)
+	return broken(map[string]bool{
+		"passed a wrong or partial result as a success": st.wrong,
+		"ran more than once":                            runs > 1,
+		"succeeded and never ran":                       st.succeeded() && runs == 0,
+		"failed, and the fault is no excuse":            st.err != nil && !excused,
+	})
+}
+
+// judgeRecords returns the promises about the audit log that were broken.
+func (st *statement) judgeRecords(r *records, runs int) []string {
+	diedInPost := st.mayLoseRecords() && st.id == "" && runs == 0
+	mostEnded := 1 + count(st.episode.repeatsEnded && st.episode.met(st))
+	endedAs := func(outcome audit.Outcome) bool {
+		return slices.ContainsFunc(r.ended, func(record harness.Record) bool { return record.Outcome == outcome })
+	}
+	return broken(map[string]bool{
+		"has no submitted record":                   r.submitted == nil && !diedInPost,
+		"has several submitted records":             len(r.submitted) > 1,
+		"has no ended record":                       r.ended == nil && !st.mayLoseRecords(),
+		"has too many ended records":                len(r.ended) > mostEnded,
+		"is audited under an id that nobody saw":    st.id != "" && r.submitted != nil && r.submitted[0].ID != st.id,
+		"succeeded, and is not audited as finished": st.succeeded() && r.ended != nil && !endedAs(audit.Finished),
+		"ran, and is audited as rejected":           runs > 0 && endedAs(audit.Rejected),
+		"never ran, and is audited as finished":     runs == 0 && endedAs(audit.Finished),
+	})
+}
+
+func (st *statement) succeeded() bool      { return st.err == nil && !st.deserted }
+func (st *statement) mayLoseRecords() bool { return st.episode.losesRecords && st.episode.met(st) }
+
+func broken(promises map[string]bool) []string {
+	maps.DeleteFunc(promises, func(_ string, isBroken bool) bool { return !isBroken })
+	return slices.Sorted(maps.Keys(promises))
+}
+
+func count(condition bool) int {
+	if condition {
+		return 1
+	}
+	return 0
+}
+
+func (t *tally) add(st *statement, r *records) {
+	t.statements++
+	t.writes += count(st.write)
+	t.waited += count(strings.HasPrefix(st.id, protocol.GatewayIDPrefix))
+	t.repeats += st.repeats
+	t.failed += count(st.err != nil)
+	t.deserted += count(st.deserted)
+	t.lost += count(r.submitted == nil) + count(r.ended == nil)
+	t.doubled += count(len(r.ended) > 1)
+}
+
+func summary(tallies map[string]*tally) string {
+	var text strings.Builder
+	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	_, _ = fmt.Fprintln(table, "\nfault\ttimes\tstatements\twrites\tgateway ids\tGETs repeated\tfailed\tdeserted\trecords lost\tended twice")
+	for _, name := range slices.Sorted(maps.Keys(tallies)) {
+		t := tallies[name]
+		_, _ = fmt.Fprintf(table, "%s\t%d\t%d\t%d\t%d\t%d\t%d\t%d\t%d\t%d\n",
+			name, t.times, t.statements, t.writes, t.waited, t.repeats, t.failed, t.deserted, t.lost, t.doubled)
+	}
+	_ = table.Flush()
+	return text.String()
+}
