@@ -9,7 +9,6 @@ require (
 	github.com/presto-gateway/gateway v0.0.0
 	github.com/prometheus-operator/prometheus-operator/pkg/apis/monitoring v0.96.0
 	github.com/stretchr/testify v1.12.1
-	github.com/stretchr/testify v1.12.1
 	k8s.io/api v0.37.3
 	k8s.io/apimachinery v0.37.3
 	sigs.k8s.io/yaml v1.6.0
