@@ -110,7 +110,9 @@ func (s *site) goroutines() (n int) {
 	for _, stack := range s.stacks() {
 		has := func(frame string) bool { return strings.Contains(stack, frame) }
 		spare := has("(*workerPool).workerFunc") && !has("serveConn")
-		if !spare && !has("(*persistConn).readLoop") && !has("(*persistConn).writeLoop") && !has("net/http.(*connReader)") {
+		pooled := has("(*persistConn).readLoop") || has("(*persistConn).writeLoop")
+		watcher := has("net/http.(*connReader)") || !has("#") // it has no frames until it starts
+		if !spare && !pooled && !watcher {
 			goroutines, err := strconv.Atoi(strings.Fields(stack)[0])
 			require.NoError(s.t, err)
 			n += goroutines
