@@ -25,7 +25,11 @@ func (a *App) openStore(cfg *config.Config, reg prometheus.Registerer) (store qu
 		return nil, nil, err
 	}
 	a.closers, a.background = append(a.closers, a.redis), append(a.background, a.redis.Run)
-	_ = a.redis.Check(context.Background()) // it logs an outage, and the gateway serves through one
+	// An outage is logged, and the gateway serves through it. The first check
+	// includes the dial, so it takes a second to set the clock well.
+	if a.redis.Check(context.Background()) == nil {
+		_ = a.redis.Check(context.Background())
+	}
 	clock = a.redis.Now
 	return queue.NewFailover(queue.NewRedis(a.redis, clock, history), clock, history), clock, nil
 }

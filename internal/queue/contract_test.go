@@ -142,6 +142,16 @@ func orderClauses() map[string]func(*testing.T, *rig) {
 			assert.Equal(t, Place{Ahead: 2, UserRunning: 1}, must[Place](r)(r.Place(r.ctx, second)))
 			assert.Equal(t, []string{front, first, second}, served(r, running, first, second, front))
 		},
+		"the order is that of the store, whatever the replicas' clocks say": func(t *testing.T, r *rig) {
+			r.limitCluster(1)
+			running := r.run("ann")
+			var held []string
+			for _, user := range []string{"ann", "bob", "ann", "cy"} {
+				held = append(held, r.hold(user))
+				r.wait(-time.Millisecond)
+			}
+			assert.Equal(t, []string{held[1], held[3], held[0], held[2]}, served(r, running, held...))
+		},
 		"a transaction does not overtake another user": func(t *testing.T, r *rig) {
 			r.limitCluster(1)
 			running := r.run("cy")

@@ -82,8 +82,10 @@ type Entry struct {
 
 	// Lane, Pool and Size are set for a query that was ever held.
 	Lane string `json:"lane,omitempty"`
-	Pool string `json:"pool,omitempty"` // whose waiting places it uses
-	Size int    `json:"size,omitempty"` // the bytes it holds; zero again once submitted
+	// Joined orders it among those that wait. Without it, Arrived does.
+	Joined Instant `json:"joined,omitempty,string"`
+	Pool   string  `json:"pool,omitempty"` // whose waiting places it uses
+	Size   int     `json:"size,omitempty"` // the bytes it holds; zero again once submitted
 
 	Cluster string `json:"cluster,omitempty"`
 	Slot    bool   `json:"slot,omitempty"` // counts as running, for User and on Cluster

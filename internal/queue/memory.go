@@ -147,6 +147,7 @@ func (m *Memory) Hold(_ context.Context, rec *Record, d *Demand, b Bounds) (Boun
 		m.forget(admitted)
 	}
 	stored := m.add(rec)
+	stored.Joined = m.stamp()
 	m.charge(stored, rec)
 	m.enqueue(&stored.Entry, d)
 	return "", nil

@@ -281,7 +281,7 @@ func (w *world) checkOrder(t *rapid.T, before map[string]Entry) {
 			case share(rival.User) != share(winner.User):
 				require.Less(t, share(winner.User), share(rival.User), "%s went before %s", winner.Key, rival.Key)
 			default:
-				require.Less(t, w.waitingSince(winner.User, before), max(rival.Arrived, w.served[rival.User]), "%s went before %s", winner.Key, rival.Key)
+				require.Less(t, w.waitingSince(winner.User, before), max(rival.Joined, w.served[rival.User]), "%s went before %s", winner.Key, rival.Key)
 			}
 		}
 	}
@@ -291,7 +291,7 @@ func (w *world) waitingSince(user string, entries map[string]Entry) Instant {
 	since := w.rigs[0].after(0)
 	for _, e := range entries {
 		if e.User == user && e.State == Waiting {
-			since = min(since, e.Arrived)
+			since = min(since, e.Joined)
 		}
 	}
 	return max(since, w.served[user])

@@ -1,5 +1,7 @@
 package queue
 
+import "cmp"
+
 // scheduler decides who runs, in process; lua/scheduler.lua is its twin.
 //
 // Every step ends with dispatch, so no waiting query could ever run. A new
@@ -13,6 +15,7 @@ type scheduler struct {
 	grants    ordered            // keys, by when a reserved slot is taken back
 	drains    Drains
 	now       Instant // of the step under way
+	latest    Instant // the last stamp
 	wake      func(key string)
 }
 
@@ -41,6 +44,12 @@ func (t tally) add(name string, n int) {
 }
 
 func hasRoom(used, limit int) bool { return limit == 0 || used < limit }
+
+// stamp is now, but after every earlier stamp, even if the callers' clocks differ a little.
+func (s *scheduler) stamp() Instant {
+	s.latest = max(s.now, s.latest+1)
+	return s.latest
+}
 
 // learn takes over what a replica knows about a lane and a user's limits.
 func (s *scheduler) learn(user string, d *Demand) {
@@ -85,7 +94,7 @@ func (s *scheduler) enqueue(e *Entry, d *Demand) {
 	if w.lines[e.Lane] == nil {
 		w.lines[e.Lane] = &ordered{}
 	}
-	place := ranked{tie: e.Arrived, name: e.Key}
+	place := ranked{tie: cmp.Or(e.Joined, e.Arrived), name: e.Key}
 	if e.Priority != Normal {
 		place.score = -1
 	}
@@ -104,7 +113,7 @@ func (s *scheduler) withdraw(e *Entry) {
 		s.byUser.add(e.User, -1)
 		s.byCluster.add(e.Cluster, -1)
 		if w := s.waiters[e.User]; w != nil && e.QueryID != "" {
-			w.served = s.now
+			w.served = s.stamp()
 		}
 	}
 	s.grants.remove(e.Key)

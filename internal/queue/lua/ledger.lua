@@ -11,7 +11,7 @@
 --   limits           hash  user -> "MAX_RUNNING WEIGHT", while they wait
 --   served           hash  user -> when they last gave up a slot, while they wait
 --   lanes            hash  lane -> its Demand
---   held             hash  queries, bytes, pool:P -> waiting places in use
+--   held             hash  queries, bytes, pool:P -> waiting places in use; latest -> the last stamp
 --   drains           hash  cluster -> its latest drain or resume
 --   replicas         zset  by when they count as gone
 --   born             string  when the ledger was first swept
@@ -144,6 +144,7 @@ local function discharge(e)
   count_held('pool:' .. e.pool, -1)
   count_held('queries', -1)
   count_held('bytes', -e.size)
+  if call('HEXISTS', base .. 'held', 'queries') == 0 then call('HDEL', base .. 'held', 'latest') end
   e.size = nil
   save(e)
   wake(e.key)

@@ -8,6 +8,12 @@ local function line_key(lane, user) return base .. 'line:' .. lane .. ' ' .. use
 local function running_for(user) return call('SCARD', base .. 'user:' .. user) end
 local function anyone_waits() return call('EXISTS', base .. 'limits') == 1 end
 
+local function stamp()
+  local latest = whole(math.max(now, tonumber(call('HGET', base .. 'held', 'latest') or 0) + 1))
+  call('HSET', base .. 'held', 'latest', latest)
+  return latest
+end
+
 local function first(key)
   local top = call('ZRANGE', key, 0, 0, 'WITHSCORES')
   return top[1], tonumber(top[2])
@@ -59,7 +65,7 @@ local function withdraw(e)
     e.slot = nil
     call('SREM', base .. 'user:' .. e.user, e.key)
     call('SREM', base .. 'cluster:' .. e.cluster, e.key)
-    if e.query_id and call('HEXISTS', base .. 'limits', e.user) == 1 then call('HSET', base .. 'served', e.user, args.now) end
+    if e.query_id and call('HEXISTS', base .. 'limits', e.user) == 1 then call('HSET', base .. 'served', e.user, stamp()) end
   end
   if e.size then call('ZREM', base .. 'grants', e.key) end
   rank(e.user)
@@ -69,7 +75,7 @@ end
 local function enqueue(e)
   withdraw(e)
   e.state, e.cluster = 'waiting', nil
-  call('ZADD', line_key(e.lane, e.user), whole(tonumber(e.arrived) - (e.priority and FRONT or 0)), e.key)
+  call('ZADD', line_key(e.lane, e.user), whole(tonumber(e.joined or e.arrived) - (e.priority and FRONT or 0)), e.key)
   call('HSETNX', base .. 'ranks:' .. e.user, e.lane, '')
   call('HSET', base .. 'limits', e.user, limits_of(args.demand))
   learn(e.user)

@@ -43,6 +43,7 @@ function steps.hold()
   if tonumber(used[3] or 0) + from.size > bounds.bytes then return 'bytes' end
   if known then forget(known) end
   local e = add(blank(from))
+  e.joined = stamp()
   charge(e, from)
   enqueue(e)
   dispatch()
