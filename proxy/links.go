@@ -78,7 +78,8 @@ func (l *links) AppendLink(dst []byte, link rewrite.Link, url []byte) ([]byte, e
 // targetOf returns a URL's path and query.
 func targetOf(url string) string {
 	if _, rest, absolute := strings.Cut(url, "://"); absolute && !strings.HasPrefix(url, "/") {
-		return rest[strings.IndexByte(rest+"/", '/'):]
+		host, _, _ := strings.Cut(rest, "/")
+		return rest[len(host):]
 	}
 	return url
 }

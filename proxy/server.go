@@ -81,7 +81,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 
 	server := s.httpServer(requests)
 	served := make(chan error, 1)
-	go func() { served <- server.Serve(listener) }()
+	go func() { served <- server.Serve(sockets{listener}) }()
 	select {
 	case err := <-served:
 		return err

@@ -21,7 +21,7 @@ type streamedBody struct {
 	conn    net.Conn
 	write   func(w io.Writer) error
 	release func()
-	chunks  io.Writer
+	send    func(chunk []byte) (int, error)
 }
 
 func (b *streamedBody) SupportsBodyWriteTo() bool { return true }
@@ -29,16 +29,21 @@ func (b *streamedBody) SupportsBodyWriteTo() bool { return true }
 func (b *streamedBody) Read([]byte) (int, error) { return 0, errors.ErrUnsupported }
 
 func (b *streamedBody) WriteTo(chunks io.Writer) (int64, error) {
-	b.chunks = chunks
+	b.send = chunks.Write
 	return 0, b.write(b)
 }
 
 // Write sends a chunk. The write timeout is for each, not for the whole body.
 func (b *streamedBody) Write(p []byte) (int, error) {
 	_ = b.conn.SetWriteDeadline(time.Now().Add(b.call.cfg.Limits.WriteTimeout)) // a closed socket fails the write as well
-	n, err := b.chunks.Write(p)
+	n, err := b.send(p)
 	if err != nil {
 		b.call.cancel(errClientGone)
+	}
+	// The first chunk takes the headers out with it. Sent alone, they would let a
+	// body that then fails look empty to a zstd decoder.
+	if plain, ok := b.conn.(*socket); ok && n > 0 {
+		b.send = plain.writeChunk
 	}
 	return n, err
 }

@@ -54,7 +54,8 @@ func ShapeOf(path string) (shape Shape, queryID string) {
 		if form.shape == Segment {
 			return Segment, ""
 		}
-		if id := rest[:strings.IndexAny(rest+"/", "/.")]; IsQueryID(id) {
+		id, _, _ := strings.Cut(rest, "/")
+		if id, _, _ = strings.Cut(id, "."); IsQueryID(id) {
 			return form.shape, id
 		}
 		break
@@ -72,19 +73,24 @@ func IsQueryID(id string) bool {
 // IsPlainPath reports whether every server reads path the same way: it has no
 // dot or empty segments, no matrix parameters, and no escape but that of "=".
 func IsPlainPath(path string) bool {
-	if !strings.HasPrefix(path, "/") || strings.Contains(path, "//") || strings.Contains(path, "/.") {
-		return false
-	}
 	for i := range len(path) {
 		switch c := path[i]; {
-		case 'a' <= c && c <= 'z', 'A' <= c && c <= 'Z', '0' <= c && c <= '9', strings.IndexByte("/._-~=@+,", c) >= 0:
+		case plainBytes[c]:
+		case (c == '/' || c == '.') && (i == 0 || path[i-1] != '/'):
 		case c == '%' && strings.EqualFold(path[i:min(i+3, len(path))], "%3D"):
 		default:
 			return false
 		}
 	}
-	return true
+	return strings.HasPrefix(path, "/")
 }
+
+var plainBytes = func() (plain [256]bool) {
+	for _, c := range "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-~=@+," {
+		plain[c] = true
+	}
+	return plain
+}()
 
 var queryIDPattern = regexp.MustCompile(`(gw_\d{8}_\d{6}_[a-z0-9]{16}|\d{8}_\d{6}_\d{5}_[a-z0-9]{5})`)
 

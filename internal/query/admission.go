@@ -108,9 +108,10 @@ func queueFull(bound queue.Bound, b queue.Bounds, rec *queue.Record) *protocol.F
 // announce writes q's submitted record and begins to track it. Its client has
 // no URL for it before that, so nothing runs unaudited.
 func (m *Manager) announce(q *Query, next string, c Credentials, stored bool) *protocol.Failure {
-	if err := m.audit.Submitted(&Describe(&q.record).Statement); err != nil {
+	if err := m.audit.Submitted(&q.about.placed(&q.record.Entry).Statement); err != nil {
 		return m.Refuse(q, protocol.Failf(protocol.GenericInternalError, "The gateway cannot write its audit log, so it takes no new queries. Tell its operators."))
 	}
+	q.about = nil // the record is enough from here on
 	t := newTracked(q)
 	t.next, t.credentials = next, c
 	if stored {

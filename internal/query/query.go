@@ -1,6 +1,7 @@
 package query
 
 import (
+	"cmp"
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/base64"
@@ -83,13 +84,14 @@ type Query struct {
 	Ref
 	Retries int // failed attempts so far, for the audit
 	record  queue.Record
+	about   *Description // what record has encoded
 }
 
 // New gives a statement its key. Nothing is stored or audited yet.
 func (m *Manager) New(d *Description, priority queue.Priority, policy config.CancelPolicy) *Query {
 	now := m.Now()
 	key := protocol.GatewayIDPrefix + now.Time().Format("20060102_150405_") + strings.ToLower(rand.Text()[:16])
-	q := &Query{Ref: Ref{Key: key, User: d.User, Arrived: now, Policy: policy}}
+	q := &Query{Ref: Ref{Key: key, User: d.User, Arrived: now, Policy: policy}, about: d}
 	q.record.Entry = q.entry()
 	q.record.Owner, q.record.Priority, q.record.Polled = Owner(d.Principal, d.User), priority, now
 	q.record.About, q.record.Rest = d.encode()
@@ -133,9 +135,11 @@ func Describe(rec *queue.Record) *Description {
 	if json.Unmarshal(rec.Rest, d) != nil {
 		_ = json.Unmarshal(rec.About, d) // without either, the entry is all there is
 	}
-	d.ID, d.QueryID, d.Cluster = rec.ID, rec.QueryID, rec.Cluster
-	if d.ID == "" {
-		d.ID = rec.Key
-	}
-	return d
+	return d.placed(&rec.Entry)
+}
+
+func (d *Description) placed(e *queue.Entry) *Description {
+	placed := *d
+	placed.ID, placed.QueryID, placed.Cluster = cmp.Or(e.ID, e.Key), e.QueryID, e.Cluster
+	return &placed
 }

@@ -17,6 +17,9 @@ import (
 
 const (
 	bufferSize = 4 << 10
+	// bulkSize is the read-ahead for a large body. Coordinators send 32 KB chunks,
+	// each of which would otherwise take two system calls.
+	bulkSize = 128 << 10
 	// maxIdleTime is below the coordinators' own idle timeout of 200 s.
 	maxIdleTime = time.Minute
 	// dialTimeout leaves time to try another cluster within one request.
@@ -33,6 +36,7 @@ type Endpoint struct {
 // Client makes exchanges over pooled connections.
 type Client struct {
 	maxHeaderSize int
+	bulkReaders   sync.Pool
 
 	mu   sync.Mutex
 	idle map[Endpoint][]*conn // the most recently used last
@@ -41,13 +45,16 @@ type Client struct {
 type conn struct {
 	net.Conn
 	reader    *bufio.Reader
+	bulk      *bufio.Reader // beneath reader, while a large body arrives
 	writer    *bufio.Writer
 	idleSince time.Time
 }
 
 // NewClient returns a Client that reads response headers of up to maxHeaderSize bytes.
 func NewClient(maxHeaderSize int) *Client {
-	return &Client{maxHeaderSize: maxHeaderSize, idle: map[Endpoint][]*conn{}}
+	c := &Client{maxHeaderSize: maxHeaderSize, idle: map[Endpoint][]*conn{}}
+	c.bulkReaders.New = func() any { return bufio.NewReaderSize(nil, bulkSize) }
+	return c
 }
 
 // Run closes connections that stay idle, and all idle ones when ctx ends.
@@ -117,7 +124,16 @@ func dial(ctx context.Context, to Endpoint, deadline time.Time) (*conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &conn{Conn: socket, reader: bufio.NewReaderSize(socket, bufferSize), writer: bufio.NewWriterSize(socket, bufferSize)}, nil
+	c := &conn{Conn: socket, writer: bufio.NewWriterSize(socket, bufferSize)}
+	c.reader = bufio.NewReaderSize(c, bufferSize)
+	return c, nil
+}
+
+func (c *conn) Read(p []byte) (int, error) {
+	if c.bulk != nil {
+		return c.bulk.Read(p)
+	}
+	return c.Conn.Read(p)
 }
 
 // abort closes the socket at once; a TLS close could block on a stalled peer.

@@ -72,6 +72,10 @@ func (c *Client) exchange(ctx context.Context, to Endpoint, via *conn, req *fast
 	}
 	r.drained = r.response.BodyStream() == nil || r.Header.ContentLength() == 0
 	r.reusable = r.reusable && sent && !r.Header.ConnectionClose() && (r.drained || r.Header.ContentLength() != closeDelimited)
+	if length := r.Header.ContentLength(); !r.drained && (length < 0 || length > bulkSize) {
+		via.bulk = c.bulkReaders.Get().(*bufio.Reader)
+		via.bulk.Reset(via.Conn)
+	}
 	return r, nil
 }
 
@@ -127,6 +131,11 @@ func (r *Reply) Discard() {
 
 // Close releases the reply, and its connection to the pool if the body was read to its end.
 func (r *Reply) Close() {
+	if bulk := r.conn.bulk; bulk != nil {
+		r.conn.bulk, r.reusable = nil, r.reusable && bulk.Buffered() == 0
+		bulk.Reset(nil)
+		r.client.bulkReaders.Put(bulk)
+	}
 	if r.unhook() && r.reusable && r.drained && r.conn.reader.Buffered() == 0 {
 		r.client.putIdle(r.to, r.conn)
 	} else {
