@@ -22,13 +22,11 @@ import (
 // storeSetback is the reason of a setback that is no fault of the coordinator's.
 const storeSetback = "store"
 
-const mayHaveCommitted = "If it was a write, it may have committed: check before you run it again."
-
 // reloadLag is how far a replica's configuration may be behind another's.
 // Kubernetes can take over a minute to update a file.
 const reloadLag = 2 * time.Minute
 
-var errForgotten = protocol.Failf(protocol.AbandonedQuery, "The query has not been polled for so long that the gateway has forgotten it. %s", mayHaveCommitted)
+var errForgotten = protocol.Failf(protocol.AbandonedQuery, "The query has not been polled for so long that the gateway has forgotten it. %s", protocol.MayHaveCommitted)
 
 // poll relays a page of a submitted query, from the one cluster that has it.
 func (c *call) poll(t *ticket.Ticket, shape protocol.Shape) {
@@ -85,7 +83,7 @@ func (c *call) poll(t *ticket.Ticket, shape protocol.Shape) {
 func (c *call) awaitReload(t *ticket.Ticket) {
 	now := c.queries.Now()
 	if t.Trouble.OutageSince = cmp.Or(t.Trouble.OutageSince, now); now.Sub(t.Trouble.OutageSince) > reloadLag {
-		c.fail(t, c.visit.Fail(protocol.Failf(protocol.NoNodesAvailable, "The query's cluster is not in the gateway's configuration. %s", mayHaveCommitted)))
+		c.fail(t, c.visit.Fail(protocol.Failf(protocol.NoNodesAvailable, "The query's cluster is not in the gateway's configuration. %s", protocol.MayHaveCommitted)))
 		return
 	}
 	c.sleep(time.Until(c.holdUntil()), nil)
@@ -106,11 +104,11 @@ func (c *call) lostContact(cluster *routing.Cluster, err error) *protocol.Failur
 	s, transient := errors.AsType[*setback](err)
 	switch {
 	case !transient:
-		return protocol.Failf(protocol.GenericInternalError, "The gateway cannot follow the query on cluster %s: %v. %s", cluster.Name(), err, mayHaveCommitted)
+		return protocol.Failf(protocol.GenericInternalError, "The gateway cannot follow the query on cluster %s: %v. %s", cluster.Name(), err, protocol.MayHaveCommitted)
 	case s.reason == storeSetback:
 		return protocol.Failf(protocol.GenericInternalError, "The statement ran, but for %v (retry.max_elapsed) the gateway could not save its effect on the session or transaction, because its store is down.", c.cfg.Retry.MaxElapsed)
 	}
-	return protocol.Failf(protocol.NoNodesAvailable, "The gateway has got no page from cluster %s for %v (retry.max_elapsed): %v. %s", cluster.Name(), c.cfg.Retry.MaxElapsed, err, mayHaveCommitted)
+	return protocol.Failf(protocol.NoNodesAvailable, "The gateway has got no page from cluster %s for %v (retry.max_elapsed): %v. %s", cluster.Name(), c.cfg.Retry.MaxElapsed, err, protocol.MayHaveCommitted)
 }
 
 func (c *call) fetchPoll(cluster *routing.Cluster, next *ticket.Ticket) (*fetched, error) {

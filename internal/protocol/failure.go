@@ -59,3 +59,6 @@ func (n ErrorName) classify() (code int, kind string) {
 		return 65536, internal
 	}
 }
+
+// MayHaveCommitted ends the message of every failure of a query that may have run.
+const MayHaveCommitted = "If it was a write, it may have committed: check before you run it again."

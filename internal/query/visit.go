@@ -78,6 +78,8 @@ func (v Visit) Start(overdue bool) *protocol.Failure {
 	switch known := err == nil && !e.State.Before(queue.Submitted); {
 	case e.State == queue.Ended && e.Ran && e.Cause == "" && e.QueryID == v.ref.QueryID:
 		return nil // a replay, which is the coordinator's to answer
+	case refusalOf(&e) != nil && (e.Ran || e.State == queue.Running):
+		return protocol.Failf(refusalOf(&e).Name, "The query was stopped after an earlier request had started it. %s", protocol.MayHaveCommitted)
 	case refusalOf(&e) != nil:
 		return refusalOf(&e)
 	case known && e.QueryID != v.ref.QueryID:
@@ -85,7 +87,7 @@ func (v Visit) Start(overdue bool) *protocol.Failure {
 	case known:
 		v.acknowledge()
 	case overdue:
-		return failureOf(audit.Abandoned)
+		return protocol.Failf(protocol.AbandonedQuery, "The query's first poll is overdue, and the gateway's store cannot tell whether it has started. %s", protocol.MayHaveCommitted)
 	}
 	v.m.mu.Lock()
 	defer v.m.mu.Unlock()

@@ -224,6 +224,22 @@ func TestAQueryThatIsNeverPolledNeverRuns(t *testing.T) {
 	})
 }
 
+func TestALateRepeatOfAFirstPollNeverAdvisesRunningAWriteAgain(t *testing.T) {
+	r := alone(t, setup{settings: "cancel: {abandon_after: 1500ms}"})
+	q := r.submit(slow)
+	r.get(q.NextURI()) // it starts the query, and its answer is lost
+	cancel := r.a.Inject(scripted.Cancels, 1, scripted.Stall())
+	cancel.AwaitHits(t, 1)
+	during := r.get(q.NextURI()).Body
+	cancel.Lift()
+	r.endsAs(q, "abandoned")
+
+	for _, page := range [][]byte{during, r.get(q.NextURI()).Body} {
+		assert.Contains(t, string(page), "may have committed")
+		assert.NotContains(t, string(page), "Submit it again")
+	}
+}
+
 func TestARequestInFlightIsNotSilence(t *testing.T) {
 	r := alone(t, setup{settings: patient + forgetful})
 	q := r.begin(quick)
