@@ -2,6 +2,7 @@ package queue
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -11,6 +12,7 @@ import (
 	"os"
 	"sync"
 
+	"github.com/gofrs/flock"
 	"github.com/google/renameio/v2/maybe"
 )
 
@@ -20,8 +22,11 @@ const (
 	journalSlack = 32 << 20
 )
 
-// ErrNewerFormat reports a journal that this version cannot read.
-var ErrNewerFormat = errors.New("it was written by a newer gateway")
+// Reasons why a journal must be left alone.
+var (
+	ErrNewerFormat = errors.New("it was written by a newer gateway")
+	ErrInUse       = errors.New("another gateway has it open; stop that one first, or use another data_dir")
+)
 
 // Journal is a Memory that outlives its process, so that a single gateway
 // knows its open queries after a restart. It appends each query's record to a
@@ -29,6 +34,7 @@ var ErrNewerFormat = errors.New("it was written by a newer gateway")
 type Journal struct {
 	*Memory
 	path   string
+	lock   *flock.Flock
 	logger *slog.Logger
 
 	fileMu          sync.Mutex
@@ -44,15 +50,26 @@ type journalLine struct {
 
 // OpenJournal restores memory from the file at path and goes on writing there.
 func OpenJournal(memory *Memory, path string, logger *slog.Logger) (*Journal, error) {
-	j := &Journal{Memory: memory, path: path, logger: logger}
-	data, err := os.ReadFile(path)
+	j := &Journal{Memory: memory, path: path, lock: flock.New(path + ".lock"), logger: logger}
+	if err := j.open(); err != nil {
+		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), j.lock.Close())
+	}
+	return j, nil
+}
+
+func (j *Journal) open() error {
+	// Two containers can share a volume and still both have the port.
+	if locked, err := j.lock.TryLock(); !locked {
+		return cmp.Or(err, ErrInUse)
+	}
+	data, err := os.ReadFile(j.path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
+		return err
 	}
 	if err := j.replay(data); err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+		return err
 	}
-	return j, j.compact()
+	return j.compact()
 }
 
 func (j *Journal) replay(data []byte) error {
@@ -140,7 +157,7 @@ func (j *Journal) append(rec Record) {
 func (j *Journal) Close() error {
 	j.fileMu.Lock()
 	defer j.fileMu.Unlock()
-	return j.file.Close()
+	return errors.Join(j.file.Close(), j.lock.Close())
 }
 
 // Hold implements Store.

@@ -20,6 +20,12 @@ func openJournal(t *testing.T, path string) opener {
 	}
 }
 
+// crash opens the journal again as after its process has died, which frees only the lock.
+func crash(t *testing.T, r *rig, path string) {
+	require.NoError(t, r.Store.(*Journal).lock.Unlock())
+	r.Store = openJournal(t, path)(r.clock)
+}
+
 func TestAJournalKeepsTheContract(t *testing.T) {
 	testContract(t, func(clock func() time.Time) Store {
 		return openJournal(t, filepath.Join(t.TempDir(), "journal"))(clock)
@@ -38,12 +44,14 @@ func TestAJournalOutlivesCrashesAndTornLines(t *testing.T) {
 	held := r.hold("bob")
 	r.doom(Doom{Key: running, Cause: "killed"})
 
-	r.Store = openJournal(t, path)(r.clock)
+	_, err = OpenJournal(NewMemory(r.clock, 3), path, slog.New(slog.DiscardHandler))
+	require.ErrorIs(t, err, ErrInUse)
+	crash(t, r, path)
 	assert.Equal(t, Ended, r.find("id_"+ended).State)
 
 	for range 2 { // the second reads what the first compacted
 		r.wait(time.Hour)
-		r.Store = openJournal(t, path)(r.clock)
+		crash(t, r, path)
 		assert.Equal(t, []State{Missing, Running, Parked}, r.states("id_"+ended, "id_"+running, held))
 		assert.Equal(t, "killed", r.find(running).Cause)
 		assert.Empty(t, r.sweep(), "leases start afresh")
@@ -70,7 +78,7 @@ func TestAJournalShrinksOnceItHasGrown(t *testing.T) {
 	info, err := os.Stat(path)
 	require.NoError(t, err)
 	assert.Less(t, int(info.Size()), grown/4)
-	r.Store = openJournal(t, path)(r.clock)
+	crash(t, r, path)
 	assert.Equal(t, Running, r.find(open).State)
 }
 
