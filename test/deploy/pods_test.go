@@ -144,13 +144,13 @@ func (n *node) environment(t *testing.T, spec corev1.Container, podName string) 
 	for _, variable := range spec.Env {
 		switch from := variable.ValueFrom; {
 		case from == nil:
-			env[variable.Name] = variable.Value
+			env[variable.Name] = expand(variable.Value, env)
 		case from.FieldRef != nil:
 			require.Equal(t, "metadata.name", from.FieldRef.FieldPath)
 			env[variable.Name] = podName
 		case from.ResourceFieldRef != nil:
 			require.Equal(t, "limits.memory", from.ResourceFieldRef.Resource)
-			env[variable.Name] = strconv.FormatInt(spec.Resources.Limits.Memory().Value(), 10)
+			env[variable.Name] = strconv.FormatInt(spec.Resources.Limits.Memory().Value()/from.ResourceFieldRef.Divisor.Value(), 10)
 		default:
 			require.Equal(t, n.secret.Name, from.SecretKeyRef.Name)
 			require.Contains(t, n.secret.Data, from.SecretKeyRef.Key)
@@ -160,14 +160,20 @@ func (n *node) environment(t *testing.T, spec corev1.Container, podName string) 
 	return env
 }
 
+// expand replaces $(NAME), as Kubernetes does in arguments and variables.
+func expand(text string, env map[string]string) string {
+	for name, value := range env {
+		text = strings.ReplaceAll(text, "$("+name+")", value)
+	}
+	return text
+}
+
 // startRedis runs the trial Redis with its rendered arguments, under its Service's name.
 func (n *node) startRedis(t *testing.T, r release) *lab.Redis {
 	spec := find[*appsv1.Deployment](t, r, name+"-redis").Spec.Template.Spec.Containers[0]
 	args := slices.Clone(spec.Args)
-	for name, value := range n.environment(t, spec, "redis") {
-		for i := range args {
-			args[i] = strings.ReplaceAll(args[i], "$("+name+")", value)
-		}
+	for i := range args {
+		args[i] = expand(args[i], n.environment(t, spec, "redis"))
 	}
 	redis := lab.StartRedisWith(t, lab.RedisOptions{Password: string(n.secret.Data["redis-password"]), Args: args})
 	service := find[*corev1.Service](t, r, name+"-redis")

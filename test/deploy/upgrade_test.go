@@ -45,6 +45,7 @@ func TestGeneratedSecretsSurviveAnUpgrade(t *testing.T) {
 	t.Parallel()
 	first := render(t, "trial")
 	installed := find[*corev1.Secret](t, first, name)
+	assert.Equal(t, "keep", installed.Annotations["helm.sh/resource-policy"])
 	require.Len(t, installed.Data, 4)
 	for key, value := range find[*corev1.Secret](t, render(t, "trial"), name).Data {
 		assert.NotEqual(t, installed.Data[key], value, "two installations share %s", key)

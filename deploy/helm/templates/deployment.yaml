@@ -61,9 +61,12 @@ spec:
             - name: POD_NAME
               valueFrom:
                 fieldRef: {fieldPath: metadata.name}
-            - name: GOMEMLIMIT
+            - name: MEMORY_LIMIT_MIB
               valueFrom:
-                resourceFieldRef: {resource: limits.memory, divisor: "1"}
+                resourceFieldRef: {resource: limits.memory, divisor: 1Mi}
+            {{- /* A million bytes for each MiB leaves 5% for what Go does not count. */}}
+            - name: GOMEMLIMIT
+              value: $(MEMORY_LIMIT_MIB)000000
             {{- range $i, $key := .Values.secret.signingKeys }}
             {{- include "gateway.secretEnv" (list $ (printf "GATEWAY_SECRET_%d" $i) $key) | nindent 12 }}
             {{- end }}

@@ -9,6 +9,9 @@ apiVersion: v1
 kind: Secret
 metadata:
   {{- include "gateway.metadata" (list . "gateway") | nindent 2 }}
+  {{- /* Or naming it in secret.existing would make Helm delete it. */}}
+  annotations:
+    helm.sh/resource-policy: keep
 type: Opaque
 data:
   {{- range compact $keys }}
