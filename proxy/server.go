@@ -40,6 +40,9 @@ type Options struct {
 	Keys     *secret.Keyring
 	Logger   *slog.Logger
 	Metrics  prometheus.Registerer
+	// Stopping reports that Serve is about to end. Each answer then closes its
+	// connection, so that no client is about to reuse one when the port closes.
+	Stopping func() bool
 }
 
 // Server is the client port.
@@ -51,6 +54,7 @@ type Server struct {
 	keys     *secret.Keyring
 	logger   *slog.Logger
 	metrics  *metrics
+	stopping func() bool
 
 	coordinators *upstream.Client
 	callers      *knownCallers
@@ -62,6 +66,7 @@ type Server struct {
 func New(o Options) *Server {
 	return &Server{
 		config: o.Config, router: o.Router, sessions: o.Sessions, queries: o.Queries, keys: o.Keys, logger: o.Logger,
+		stopping:     o.Stopping,
 		metrics:      newMetrics(o.Metrics),
 		coordinators: upstream.NewClient(int(o.Config().Limits.MaxHeaderSize)),
 		callers:      newKnownCallers(),
@@ -128,6 +133,9 @@ func (s *Server) handle(requests context.Context, request *fasthttp.RequestCtx) 
 			s.logger.Error("panic in a request", "panic", problem, "stack", string(debug.Stack()))
 			request.Response.Reset()
 			c.refuseHTTP(http.StatusInternalServerError, "The gateway failed on this request; its log says why.")
+		}
+		if s.stopping() {
+			request.SetConnectionClose()
 		}
 		c.handled()
 	}()

@@ -117,7 +117,7 @@ func refuseMethod(allowed string) endpoint {
 func probe(ok func() bool) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
 		if !ok() {
-			http.Error(w, "starting or shutting down", http.StatusServiceUnavailable)
+			http.Error(w, "starting, shutting down, or hanging on the audit log", http.StatusServiceUnavailable)
 			return
 		}
 		_, _ = w.Write([]byte("ok"))

@@ -211,7 +211,7 @@ paths:
       operationId: ready
       summary: Whether to send clients here
       security: []
-      responses: {"200": {description: ok}, "503": {description: Starting or shutting down.}}
+      responses: {"200": {description: ok}, "503": {description: "Starting, shutting down, or hanging on the audit log."}}
   /metrics:
     get:
       operationId: metrics
@@ -238,7 +238,7 @@ paths:
       tags: [trino-gateway]
       summary: As /readyz
       security: []
-      responses: {"200": {description: ok}, "503": {description: Starting or shutting down.}}
+      responses: {"200": {description: ok}, "503": {description: "Starting, shutting down, or hanging on the audit log."}}
   /gateway/backend/all:
     get:
       operationId: listBackends

@@ -47,6 +47,7 @@ type App struct {
 	metrics *metrics
 
 	clientPort, adminPort net.Listener
+	audit                 *audit.Log
 	redis                 *redisconn.Conn // nil without one
 	router                *routing.Router
 	sessions              *sessions.Manager
@@ -58,7 +59,8 @@ type App struct {
 	background []func(context.Context) // run for as long as requests do
 	closers    []io.Closer
 	started    chan struct{}
-	ready      atomic.Bool
+	serving    atomic.Bool
+	stopping   atomic.Bool
 	reloading  sync.Mutex
 }
 
@@ -87,11 +89,10 @@ func (a *App) build(cfg *config.Config) (err error) {
 	if err != nil {
 		return err
 	}
-	auditLog, err := audit.Open(cfg.Audit, a.logger, registry)
-	if err != nil {
+	if a.audit, err = audit.Open(cfg.Audit, a.logger, registry); err != nil {
 		return err
 	}
-	a.closers = append(a.closers, auditLog)
+	a.closers = append(a.closers, a.audit)
 	store, clock, err := a.openStore(cfg, registry)
 	if err != nil {
 		return err
@@ -105,25 +106,26 @@ func (a *App) build(cfg *config.Config) (err error) {
 
 	a.sessions = sessions.New(cfg.Sessions, a.redis, registry)
 	a.queries = query.NewManager(query.Options{
-		Config: a.config.Load, Store: store, Clock: clock, Router: a.router, Audit: auditLog, Keys: keys, Logger: a.logger, Metrics: registry,
+		Config: a.config.Load, Store: store, Clock: clock, Router: a.router, Audit: a.audit, Keys: keys, Logger: a.logger, Metrics: registry,
 	})
 	if failover, ok := store.(*queue.Failover); ok {
 		failover.Submitted = a.queries.Submitted
 	}
 	a.proxy = proxy.New(proxy.Options{
 		Config: a.config.Load, Router: a.router, Sessions: a.sessions, Queries: a.queries, Keys: keys, Logger: a.logger, Metrics: registry,
+		Stopping: a.stopping.Load,
 	})
 	a.admin = &http.Server{
 		Handler: admin.NewHandler(admin.Options{
-			Config: a.config.Load, Ready: a.ready.Load, Version: a.version, ClientURL: a.ClientURL(),
+			Config: a.config.Load, Ready: a.ready, Version: a.version, ClientURL: a.ClientURL(),
 			Router: a.router, Sessions: a.sessions, Queries: a.queries, Store: store, Fleet: a.fleet,
-			Audit: auditLog, Logger: a.logger, Metrics: registry,
+			Audit: a.audit, Logger: a.logger, Metrics: registry,
 		}),
 		ReadTimeout: cfg.Limits.ReadTimeout,
 		IdleTimeout: cfg.Limits.IdleTimeout,
 		ErrorLog:    slog.NewLogLogger(a.logger.Handler(), slog.LevelWarn),
 	}
-	a.background = append(a.background, auditLog.Run, a.fleet.Run, a.sessions.Run, a.queries.Run, a.watchConfig)
+	a.background = append(a.background, a.audit.Run, a.fleet.Run, a.sessions.Run, a.queries.Run, a.watchConfig)
 	return nil
 }
 
@@ -138,6 +140,10 @@ func (a *App) openKeys(cfg *config.Config) (*secret.Keyring, error) {
 	}
 	return secret.NewKeyring([]string{generated})
 }
+
+// ready reports whether clients should be sent here. Redis has no say, since
+// its outage would take every replica out.
+func (a *App) ready() bool { return a.serving.Load() && !a.stopping.Load() && !a.audit.Hangs() }
 
 // Started is closed once clients are served.
 func (a *App) Started() <-chan struct{} { return a.started }
@@ -162,7 +168,7 @@ func (a *App) Run(ctx context.Context) error {
 		defer stopServing()
 		a.awaitShutdown(ctx, serving)
 	})
-	a.ready.Store(true)
+	a.serving.Store(true)
 	close(a.started)
 	err := a.proxy.Serve(serving, a.clientPort)
 
@@ -181,7 +187,7 @@ func (a *App) awaitShutdown(signal, serving context.Context) {
 		return
 	case <-signal.Done():
 	}
-	a.ready.Store(false)
+	a.stopping.Store(true)
 	delay := a.config.Load().Shutdown.Delay
 	a.logger.Info("shutting down; queries go on and are not cancelled", "delay", delay)
 	select {

@@ -3,6 +3,7 @@ package app
 import (
 	"context"
 	"errors"
+	"fmt"
 	"path/filepath"
 	"strings"
 	"time"
@@ -27,8 +28,12 @@ func (a *App) openStore(cfg *config.Config, reg prometheus.Registerer) (store qu
 	a.closers, a.background = append(a.closers, a.redis), append(a.background, a.redis.Run)
 	// An outage is logged, and the gateway serves through it. The first check
 	// includes the dial, so it takes a second to set the clock well.
-	if a.redis.Check(context.Background()) == nil {
+	switch err := a.redis.Check(context.Background()); {
+	case err == nil:
 		_ = a.redis.Check(context.Background())
+	case redisconn.IsDenial(err):
+		// A mistake, which must stop a rollout before it has replaced the good replicas.
+		return nil, nil, fmt.Errorf("check redis.username, redis.password and the user's rights: %w", err)
 	}
 	clock = a.redis.Now
 	return queue.NewFailover(queue.NewRedis(a.redis, clock, history), clock, history), clock, nil
@@ -39,7 +44,7 @@ func (a *App) openStore(cfg *config.Config, reg prometheus.Registerer) (store qu
 func (a *App) openJournal(memory *queue.Memory, dataDir string) (queue.Store, error) {
 	port := strings.NewReplacer(":", "_", "[", "", "]", "").Replace(a.clientPort.Addr().String())
 	journal, err := queue.OpenJournal(memory, filepath.Join(dataDir, "queries-"+port+".jsonl"), a.logger)
-	if errors.Is(err, queue.ErrNewerFormat) {
+	if errors.Is(err, queue.ErrNewerFormat) || errors.Is(err, queue.ErrInUse) {
 		return nil, err
 	}
 	if err != nil {

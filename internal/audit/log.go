@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -18,6 +19,9 @@ const (
 	// maxPendingBytes bounds the records kept while the log cannot be written.
 	maxPendingBytes = 64 << 20
 
+	// hangsAfter is how long a write may take before the output counts as hanging.
+	hangsAfter = 5 * time.Second
+
 	retryInterval     = time.Second
 	retentionInterval = time.Minute
 )
@@ -28,6 +32,8 @@ type Log struct {
 	cfg     config.Audit
 	logger  *slog.Logger
 	metrics *metrics
+
+	writingSince atomic.Pointer[time.Time] // nil between writes
 
 	mu           sync.Mutex
 	out          output
@@ -98,6 +104,13 @@ func (l *Log) Ended(s *Statement, e *Ending) {
 // Admin writes an admin record, or keeps it as in Ended.
 func (l *Log) Admin(c Change) {
 	l.writeOrKeep(maxPendingBytes, changeLine(c))
+}
+
+// Hangs reports whether a write is stuck, on a pipe that nobody reads or a
+// volume that does not answer. Every other write waits behind it.
+func (l *Log) Hangs() bool {
+	since := l.writingSince.Load()
+	return since != nil && time.Since(*since) > hangsAfter
 }
 
 // Run retries kept records, follows a file that was moved or deleted, applies
@@ -184,7 +197,9 @@ func (l *Log) writePending() error {
 }
 
 func (l *Log) write(line []byte) error {
+	l.writingSince.Store(new(time.Now()))
 	err := l.out.write(line)
+	l.writingSince.Store(nil)
 	if err == nil {
 		return nil
 	}

@@ -194,6 +194,24 @@ func TestRetentionDeletesOnlyItsOwnOldFiles(t *testing.T) {
 	})
 }
 
+func TestAWriteThatNobodyTakesCountsAsHanging(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := open(t, config.Audit{Path: "-"})
+		reader, writer := io.Pipe()
+		f.out = &stream{to: writer}
+		go f.Admin(Change{Action: "drain"})
+		synctest.Wait()
+		assert.False(t, f.Hangs())
+		time.Sleep(2 * hangsAfter)
+		assert.True(t, f.Hangs())
+
+		_, err := reader.Read(make([]byte, 1<<10))
+		require.NoError(t, err)
+		synctest.Wait()
+		assert.False(t, f.Hangs())
+	})
+}
+
 func TestRecordsAfterCloseAreRefusedOrCounted(t *testing.T) {
 	log := open(t, config.Audit{OnFailure: "refuse"})
 	require.NoError(t, log.Close())

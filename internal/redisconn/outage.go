@@ -58,3 +58,6 @@ func isOutage(err error) bool {
 	}
 	return slices.ContainsFunc(refusals, func(code string) bool { return redis.HasErrorPrefix(err, code) })
 }
+
+// IsDenial reports whether Redis answered, and turned the gateway's user away.
+func IsDenial(err error) bool { return redis.IsAuthError(err) || redis.IsPermissionError(err) }

@@ -39,7 +39,7 @@ type Gateway struct {
 
 // instance is one run of a gateway.
 type instance struct {
-	stop, reload, kill func()
+	stop, reload, terminate, kill func()
 }
 
 // Start runs a gateway in this process, where races and leaks show. config is
@@ -50,6 +50,15 @@ func Start(t testing.TB, config string) *Gateway {
 	g.launch = g.launchHere
 	g.Restart()
 	return g
+}
+
+// StartError returns what keeps a gateway from starting.
+func StartError(t testing.TB, config string) error {
+	t.Helper()
+	g := prepare(t, config)
+	_, err := app.New(app.Options{Source: app.Source{Path: g.ConfigPath}, Log: &g.log})
+	require.Error(t, err)
+	return err
 }
 
 func prepare(t testing.TB, config string) *Gateway {
@@ -118,6 +127,9 @@ func (g *Gateway) Stop() {
 		g.running = instance{}
 	}
 }
+
+// Terminate is SIGTERM with no wait, for a gateway from StartProcess.
+func (g *Gateway) Terminate() { g.running.terminate() }
 
 // Kill is SIGKILL, for a gateway from StartProcess.
 func (g *Gateway) Kill() {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"io"
+	"math"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -117,8 +118,10 @@ func (g *Gateway) tryAdmin(method, path, body string) (status int, answer string
 }
 
 // Metric sums the series of a metric that have all the given labels, each written as name="value".
+// With none it is NaN, which passes for no value.
 func (g *Gateway) Metric(name string, labels ...string) (sum float64) {
 	g.t.Helper()
+	found := false
 	_, page := g.Admin(http.MethodGet, "/metrics", "")
 	for line := range strings.Lines(page) {
 		if !strings.HasPrefix(line, name+" ") && !strings.HasPrefix(line, name+"{") {
@@ -127,8 +130,11 @@ func (g *Gateway) Metric(name string, labels ...string) (sum float64) {
 		if !slices.ContainsFunc(labels, func(label string) bool { return !strings.Contains(line, label) }) {
 			value, err := strconv.ParseFloat(strings.TrimSpace(line[strings.LastIndexByte(line, ' '):]), 64)
 			require.NoError(g.t, err)
-			sum += value
+			sum, found = sum+value, true
 		}
+	}
+	if !found {
+		return math.NaN()
 	}
 	return sum
 }

@@ -38,9 +38,10 @@ func (g *Gateway) launchProcess(binary string) instance {
 	require.NoError(g.t, cmd.Start())
 	signal := func(s syscall.Signal) { assert.NoError(g.t, cmd.Process.Signal(s)) }
 	g.running = instance{
-		reload: func() { signal(syscall.SIGHUP) },
-		stop:   func() { signal(syscall.SIGTERM); assert.NoError(g.t, cmd.Wait()) },
-		kill:   func() { signal(syscall.SIGKILL); _ = cmd.Wait() },
+		reload:    func() { signal(syscall.SIGHUP) },
+		stop:      func() { signal(syscall.SIGTERM); assert.NoError(g.t, cmd.Wait()) },
+		terminate: func() { signal(syscall.SIGTERM) },
+		kill:      func() { signal(syscall.SIGKILL); _ = cmd.Wait() },
 	}
 	Await(g.t, "the gateway is ready", func() bool {
 		status, _, err := g.tryAdmin(http.MethodGet, "/readyz", "")

@@ -46,6 +46,21 @@ func TestAShutdownFinishesRequestsAndCancelsNothing(t *testing.T) {
 	shutDownDuringRequests(t, alone(t, setup{settings: noGrace}))
 }
 
+func TestAStoppingGatewayMovesKeptAliveClientsAway(t *testing.T) {
+	lab.RequireReal(t) // only a process can be killed before its delay is over
+	r := alone(t, setup{binary: harness.Build(t), settings: "shutdown: {delay: 1h}"})
+	q := r.begin(quick)
+	w := r.send(r.poll(q))
+	w.answer()
+
+	r.Terminate()
+	defer r.Kill()
+	r.AwaitLog("shutting down")
+	assert.Contains(t, string(w.send(r.poll(q)).answer().Body), `"data":[[2]]`)
+	_, err := w.reader.ReadByte()
+	assert.Equal(t, io.EOF, err)
+}
+
 func TestARequestThatOutlastsTheShutdownIsNoDisconnect(t *testing.T) {
 	r := alone(t, setup{settings: noGrace + "shutdown: {timeout: 100ms}"}).as(client.Options{NewConnections: true})
 	q := r.begin(quick)

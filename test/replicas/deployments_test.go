@@ -2,7 +2,8 @@ package replicas
 
 import (
 	"fmt"
-	"slices"
+	"os"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -40,9 +41,30 @@ func useEverything(t *testing.T, r *rig.Rig) {
 	r.AwaitIdle()
 }
 
+// leastUser declares a Redis user with the rights that the manual lists.
+func leastUser(t *testing.T) (args []string) {
+	manual, err := os.ReadFile("../../docs/operations.md")
+	require.NoError(t, err)
+	rights := regexp.MustCompile("(?s)~gateway:.*?\n`").Find(manual)
+	require.NotEmpty(t, rights)
+	return append([]string{"--user", "gateway", "on", ">few-commands"}, strings.Fields(strings.TrimSuffix(string(rights), "`"))...)
+}
+
+func assertNothingDenied(t *testing.T, servers ...*lab.Redis) {
+	for _, server := range servers {
+		denied, err := server.Client().ACLLog(t.Context(), 100).Result()
+		require.NoError(t, err)
+		for _, entry := range denied {
+			assert.Failf(t, "Redis refused the gateway", "%s %s", entry.Reason, entry.Object)
+		}
+	}
+}
+
 func TestRedisCluster(t *testing.T) {
-	nodes := lab.StartRedisCluster(t).Addrs
-	r := start(t, on("mode: cluster, url: 'redis://%s', addresses: [%q, %q], timeout: 10s", nodes[0], nodes[1], nodes[2]))
+	cluster := lab.StartRedisCluster(t, leastUser(t)...)
+	defer assertNothingDenied(t, cluster.Nodes...)
+	nodes := cluster.Addrs
+	r := start(t, on("mode: cluster, url: 'redis://gateway:few-commands@%s', addresses: [%q, %q], timeout: 10s", nodes[0], nodes[1], nodes[2]))
 	useEverything(t, r)
 	for i := range 20 { // sessions are spread over the nodes by user
 		u := curl(r, fmt.Sprint("user", i))
@@ -51,28 +73,23 @@ func TestRedisCluster(t *testing.T) {
 	}
 }
 
-// leastACL allows the gateway's keys, its channel, and only the commands that it uses.
-const leastACL = `~gateway:* &gateway:*
-	+eval +evalsha +time +ping +subscribe +publish +exists +pexpire +pttl +get +set +setnx
-	+hget +hmget +hgetall +hexists +hscan +hset +hsetnx +hdel +hincrby +sadd +srem +scard +lpush +ltrim +lrange
-	+zadd +zrem +zcard +zcount +zscore +zrank +zrange +zrangebyscore +zremrangebyscore`
-
 func TestRedisWithTLSAndTheLeastACL(t *testing.T) {
 	ca := lab.NewCA(t)
-	server := lab.StartRedisWith(t, lab.RedisOptions{
-		CA: ca, User: "operator", Password: "all-commands",
-		Args: slices.Concat([]string{"--user", "gateway", "on", ">few-commands"}, strings.Fields(leastACL)),
-	})
-	r := start(t, on("url: 'rediss://%s', username: gateway, password: few-commands, tls: {ca_file: %q}, timeout: 10s", server.Addr, ca.File))
-	defer func() {
-		denied, err := server.Client().ACLLog(t.Context(), 100).Result()
-		require.NoError(t, err)
-		for _, entry := range denied {
-			assert.Failf(t, "Redis refused the gateway", "%s %s", entry.Reason, entry.Object)
-		}
-	}()
+	server := lab.StartRedisWith(t, lab.RedisOptions{CA: ca, User: "operator", Password: "all-commands", Args: leastUser(t)})
+	defer assertNothingDenied(t, server)
+	r := start(t, on("url: 'rediss://%s/3', username: gateway, password: few-commands, tls: {ca_file: %q}, timeout: 10s", server.Addr, ca.File))
 	useEverything(t, r)
 	assert.NotContains(t, r.Gateways[0].Log(), "few-commands")
+}
+
+func TestAGatewayThatRedisTurnsAwayDoesNotStart(t *testing.T) {
+	server := lab.StartRedisWith(t, lab.RedisOptions{Password: "right", Args: []string{"--user", "idle", "on", ">hush-hush"}})
+	for login, reply := range map[string]string{"": "NOAUTH", ":hush-hush@": "WRONGPASS", "idle:hush-hush@": "NOPERM"} {
+		err := harness.StartError(t, fmt.Sprintf("clusters: [{url: 'http://127.0.0.1:1'}]\nredis: {url: 'redis://%s%s', timeout: 10s}", login, server.Addr))
+		require.ErrorContains(t, err, reply)
+		assert.ErrorContains(t, err, "redis.password")
+		assert.NotContains(t, err.Error(), "hush-hush")
+	}
 }
 
 func TestASentinelFailoverMidQuery(t *testing.T) {

@@ -13,15 +13,15 @@ type RedisCluster struct {
 	Addrs []string
 }
 
-// StartRedisCluster returns once every node serves its third of the slots.
-func StartRedisCluster(t testing.TB) *RedisCluster {
+// StartRedisCluster returns once every node serves its third of the slots. args go to each server.
+func StartRedisCluster(t testing.TB, args ...string) *RedisCluster {
 	t.Helper()
 	const nodes, slots = 3, 16384
 	ctx := context.Background()
 	cluster := &RedisCluster{}
 	for i := range nodes {
 		bus := portOf(freeAddr(t))
-		node := StartRedis(t, "--cluster-enabled", "yes", "--cluster-port", bus)
+		node := StartRedis(t, append([]string{"--cluster-enabled", "yes", "--cluster-port", bus}, args...)...)
 		client := node.Client()
 		require.NoError(t, client.ClusterAddSlotsRange(ctx, i*slots/nodes, (i+1)*slots/nodes-1).Err())
 		require.NoError(t, client.Do(ctx, "CLUSTER", "SET-CONFIG-EPOCH", i+1).Err())
