@@ -372,8 +372,10 @@ func checkPasswordConformance(t *testing.T, engine testkit.Engine, ca *lab.CA, s
 	assert.Equal(t, right.either(401, 200), anonymous.status("GET", "/v1/info"))
 	assert.Equal(t, right.either(401, 200), anonymous.status("GET", right.submit("SELECT 1").NextURI()))
 	assert.Equal(t, right.either(200, 403), as(plainURL, "wrong").do("POST", "/v1/statement", "SELECT 1").Status)
+	impostor := right.with(http.Header{engine.Header("User"): {"grace"}}).submit("SELECT 1").Finish(t.Context())
 	if engine == testkit.Trino {
-		other := right.with(http.Header{"X-Trino-User": {"grace"}})
-		assert.Equal(t, "PERMISSION_DENIED", client.ErrorName(other.submit("SELECT 1").Finish(t.Context())))
+		assert.Equal(t, "PERMISSION_DENIED", client.ErrorName(impostor))
+	} else {
+		assert.NoError(t, impostor, "by default Presto lets any principal act as any user")
 	}
 }
