@@ -9,7 +9,7 @@ LINT_HOME := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/sql-engines/golangci-lint-$(
 LINT := $(LINT_HOME)/bin/golangci-lint
 DASHBOARD := internal/admin/dashboard
 
-.PHONY: build dist run test compat lint demo bench
+.PHONY: build dist run test compat faults fuzz lint demo bench
 
 build:
 	go build -trimpath -ldflags '-X main.version=$(VERSION)' -o bin/gateway ./cmd/gateway
@@ -37,13 +37,25 @@ compat:
 	go run ./internal/testkit/lab/install
 	GATEWAY_TEST_REAL=1 GATEWAY_TEST_COMPAT=1 go test -count=1 -parallel 7 -timeout 40m ./test/compat $(TESTFLAGS)
 
+# The fault suite at length. An odd SEED speaks Trino, an even one Presto.
+faults:
+	go run ./internal/testkit/lab/install
+	GATEWAY_TEST_REAL=1 GATEWAY_FAULTS_FOR=$(or $(FOR),10m) GATEWAY_FAULTS_SEED=$(or $(SEED),1) \
+		go test -count=1 -v -timeout 0 -run EveryFault ./test/faults
+
+# Each fuzz target in turn.
+fuzz:
+	git grep -o '^func Fuzz[A-Za-z0-9]*' -- '*_test.go' | while read -r file target; do \
+		go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(or $(FOR),2m) "./$${file%/*}" || exit 1; \
+	done
+
 lint: $(LINT) $(DASHBOARD)/node_modules/.package-lock.json
 	@unformatted=$$(gofmt -l .) && test -z "$$unformatted" || { echo "run gofmt -w on:" $$unformatted; exit 1; }
 	go vet ./...
 	$(LINT) run --allow-parallel-runners ./...
 	cd test/deploy && go vet ./... && $(LINT) run --allow-parallel-runners ./...
 	cd $(DASHBOARD) && npm run --silent lint
-	GOOS=darwin GOARCH=arm64 go build ./...
+	for platform in $(PLATFORMS); do GOOS=$${platform%/*} GOARCH=$${platform#*/} go build ./... || exit 1; done
 	GOOS=windows GOARCH=amd64 go build ./...
 
 # The gateway is built as for a release. `make bench BENCHFLAGS=-h` lists the flags.

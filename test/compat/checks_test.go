@@ -163,6 +163,7 @@ func remembers(want string, statements ...string) func(*scene) {
 		if s.session != "" {
 			s.session = ""
 			assert.False(s.t, slices.ContainsFunc(s.run(statements...).rows, isWanted), "the client needs no stored session")
+			s.awaitRanTwice(statements[0])
 		}
 	}
 }
@@ -181,7 +182,16 @@ func keepsATransactionOnOneCluster(s *scene) {
 	if s.session != "" {
 		s.session = ""
 		assert.NotEmpty(s.t, s.run(statements...).err, "the client needs no stored session")
+		s.awaitRanTwice(statements[0])
 	}
+}
+
+// awaitRanTwice tells a client that forgot its state from one that did not work at all.
+func (s *scene) awaitRanTwice(sql string) {
+	harness.Await(s.t, sql+" has finished twice", func() bool {
+		others := func(r harness.Record) bool { return r.SQL != sql || r.Outcome != audit.Finished }
+		return len(slices.DeleteFunc(harness.Audit("ended", s.gateway), others)) == 2
+	})
 }
 
 func fetchesSegments(s *scene) {
@@ -213,7 +223,7 @@ func logsInOverTLS(s *scene) {
 	assert.Equal(s.t, user, s.ended(s.statements[0], audit.Finished).Principal)
 
 	s.password = "wrong"
-	assert.Regexp(s.t, "401|Unauthorized|Authentication failed|Invalid credentials", s.run("SELECT 'intruder'").err)
+	assert.Regexp(s.t, `\b401\b|Unauthorized|Authentication failed|Invalid credentials`, s.run("SELECT 'intruder'").err)
 }
 
 func losesItsQueryByVanishing(s *scene) {

@@ -18,6 +18,7 @@ import (
 	"github.com/presto-gateway/gateway/internal/audit"
 	"github.com/presto-gateway/gateway/internal/testkit/client"
 	"github.com/presto-gateway/gateway/internal/testkit/scripted"
+	"github.com/presto-gateway/gateway/test/harness"
 )
 
 // fault is a failure, and the harm that docs/operations.md and docs/audit.md
@@ -29,13 +30,13 @@ type fault struct {
 	// excuses reports whether a statement may fail as it did.
 	excuses func(st *statement, ran bool) bool
 
-	losesRecords, repeatsEnded bool
+	breaksPolls, losesRecords, repeatsEnded bool
 }
 
 func allFaults() []fault {
 	return []fault{
 		{name: "rolling restart", inject: restartReplicas},
-		{name: "replica killed", inject: killReplica, excuses: brokenPost, losesRecords: true},
+		{name: "replica killed", inject: killReplica, excuses: brokenPost, breaksPolls: true, losesRecords: true},
 		{name: "Redis restarted empty", inject: emptyRedis, excuses: refusedWith("It has not run"), repeatsEnded: true},
 		{name: "Redis stalled", inject: stallRedis, repeatsEnded: true},
 		{name: "coordinator killed", inject: killCoordinator, excuses: lostItsCluster},
@@ -67,7 +68,9 @@ func restartReplicas(e *episode) {
 }
 
 func killReplica(e *episode) {
-	victim := e.replicas[e.random.IntN(len(e.replicas))]
+	victim := e.replicas[slices.IndexFunc(e.replicas, func(g *harness.Gateway) bool { // only it has the witness's whole record
+		return slices.ContainsFunc(harness.Audit("submitted", g), func(r harness.Record) bool { return r.SQL == e.witness.sql })
+	})]
 	victim.Kill()
 	e.balancer.awaitUp(len(e.replicas) - 1)
 	e.goesOn()

@@ -5,6 +5,7 @@ import (
 	"context"
 	"os"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -22,11 +23,16 @@ func TestPromisesHoldThroughEveryFault(t *testing.T) {
 	requireHAProxy(t)
 	length, err := time.ParseDuration(cmp.Or(os.Getenv("GATEWAY_FAULTS_FOR"), "0"))
 	require.NoError(t, err, "GATEWAY_FAULTS_FOR")
-	seed, err := strconv.ParseUint(cmp.Or(os.Getenv("GATEWAY_FAULTS_SEED"), "1"), 10, 64)
-	require.NoError(t, err, "GATEWAY_FAULTS_SEED")
+	for text := range strings.SplitSeq(cmp.Or(os.Getenv("GATEWAY_FAULTS_SEED"), "1,2"), ",") {
+		seed, err := strconv.ParseUint(text, 10, 64)
+		require.NoError(t, err, "GATEWAY_FAULTS_SEED")
+		t.Run("seed "+text, func(t *testing.T) { injectFaults(t, seed, length) })
+	}
+}
 
+// injectFaults plays every fault once, and more until length has passed. An odd seed speaks Trino, an even one Presto.
+func injectFaults(t *testing.T, seed uint64, length time.Duration) {
 	s := startSite(t, seed)
-	t.Logf("GATEWAY_FAULTS_SEED=%d, against %s", seed, s.engine.Title())
 	baseline := s.baseline()
 	faults, began := allFaults(), time.Now()
 	var episodes []*episode

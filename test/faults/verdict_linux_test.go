@@ -14,6 +14,9 @@ import (
 	"github.com/presto-gateway/gateway/test/harness"
 )
 
+// mostLost bounds the queries that a kill can catch between their end in the store and their record.
+const mostLost = 2
+
 // tally counts what happened around one kind of fault.
 type tally struct{ times, statements, writes, waited, repeats, failed, deserted, lost, doubled int }
 
@@ -44,7 +47,7 @@ func (s *site) judge(episodes []*episode) {
 	}
 	for _, e := range episodes {
 		tallies[e.name].times++
-		assert.LessOrEqual(s.t, lost[e], steadyUsers*clientsPerUser, "%s lost more records than there were requests in flight", e.name)
+		assert.LessOrEqual(s.t, lost[e], mostLost, "records that %s lost", e.name)
 	}
 	s.t.Log(summary(tallies))
 }
@@ -54,10 +57,11 @@ func (st *statement) judgeResult(runs int) []string {
 	e := st.episode
 	excused := st.err != nil && e.excuses != nil && e.met(st) && e.excuses(st, runs > 0)
 	return broken(map[string]bool{
-		"passed a wrong or partial result as a success": st.wrong,
-		"ran more than once":                            runs > 1,
-		"succeeded and never ran":                       st.succeeded() && runs == 0,
-		"failed, and the fault is no excuse":            st.err != nil && !excused,
+		"passed a wrong or partial result as a success":   st.wrong,
+		"ran more than once":                              runs > 1,
+		"succeeded and never ran":                         st.succeeded() && runs == 0,
+		"failed, and the fault is no excuse":              st.err != nil && !excused,
+		"had to repeat a poll, which some clients cannot": st.repeats > 0 && !e.breaksPolls,
 	})
 }
 
@@ -80,8 +84,11 @@ func (st *statement) judgeRecords(r *records, runs int) []string {
 	})
 }
 
-func (st *statement) succeeded() bool      { return st.err == nil && !st.deserted }
-func (st *statement) mayLoseRecords() bool { return st.episode.losesRecords && st.episode.met(st) }
+func (st *statement) succeeded() bool { return st.err == nil && !st.deserted }
+
+func (st *statement) mayLoseRecords() bool {
+	return st.episode.losesRecords && st.episode.met(st) && st != st.episode.witness
+}
 
 func broken(promises map[string]bool) []string {
 	maps.DeleteFunc(promises, func(_ string, isBroken bool) bool { return !isBroken })
