@@ -17,20 +17,20 @@ import (
 	"github.com/presto-gateway/gateway/internal/ticket"
 )
 
-var errClientGone = errors.New("the client closed its connection")
-
 // call is one request, from its arrival to the last byte of its answer, which
-// for a streamed body is after the handler has returned.
+// for a streamed body is after the handler has returned. Its memory then goes
+// to its connection's next request, so nothing may keep a pointer into it.
 type call struct {
 	*Server
+	conn *connection
+	ctx  context.Context // the connection's
 	http *fasthttp.RequestCtx
 	cfg  *config.Config
 
-	// ctx ends when the client goes or the server stops; only the first is a disconnect.
-	ctx    context.Context
-	cancel context.CancelCauseFunc
-	watch  watch
-	visit  *query.Visit
+	presented ticket.Ticket
+	fetched   fetched
+	visit     query.Visit
+	visiting  bool
 
 	method, path string
 	params       params
@@ -45,13 +45,17 @@ type call struct {
 	broken    bool // it failed in a way that makes most clients give up without a cancel
 }
 
-func (s *Server) newCall(requests context.Context, request *fasthttp.RequestCtx) *call {
-	c := &call{Server: s, http: request, cfg: s.config(), began: request.Time()}
-	c.ctx, c.cancel = context.WithCancelCause(requests)
-	c.method, c.path = string(request.Method()), string(request.URI().PathOriginal())
+func (s *Server) newCall(request *fasthttp.RequestCtx) *call {
+	conn := request.Conn().(connected).state()
+	c := &conn.current
+	*c = call{Server: s, conn: conn, ctx: conn.ctx, http: request, cfg: s.config(), began: request.Time()}
+	c.method, c.path = http.MethodGet, string(request.URI().PathOriginal())
+	if !request.IsGet() {
+		c.method = string(request.Method())
+	}
 	c.params = parseParams(string(request.URI().QueryString()))
 	c.origin = c.findOrigin()
-	c.watch.start(request.Conn(), func() { c.cancel(errClientGone) })
+	conn.watch.start()
 	return c
 }
 
@@ -65,11 +69,10 @@ func (c *call) handled() {
 
 // finish is called once nothing more will be read from a coordinator or written to the client.
 func (c *call) finish() {
-	c.watch.stop()
-	if c.visit != nil {
-		c.visit.Leave(c.broken || errors.Is(context.Cause(c.ctx), errClientGone))
+	c.conn.watch.stop()
+	if c.visiting {
+		c.visit.Leave(c.broken || c.ctx.Err() != nil && errors.Is(context.Cause(c.ctx), errClientGone))
 	}
-	c.cancel(nil)
 }
 
 // beginVisit counts the request as a sign of life from the query's client.
@@ -81,12 +84,11 @@ func (c *call) beginVisit(t *ticket.Ticket) *query.Visit {
 	case ticket.First:
 		reached = queue.Submitted
 	}
-	visit := c.queries.Visit(&t.Ref, reached, next, c.credentials())
-	c.visit = &visit
+	c.visit, c.visiting = c.queries.Visit(&t.Ref, reached, next, c.credentials()), true
 	if t.Trouble.Retries > 0 {
-		visit.CountRetries(t.Trouble.Retries)
+		c.visit.CountRetries(t.Trouble.Retries)
 	}
-	return c.visit
+	return &c.visit
 }
 
 func (c *call) header(name string) string { return string(c.http.Request.Header.Peek(name)) }
@@ -123,6 +125,9 @@ type params struct {
 }
 
 func parseParams(raw string) params {
+	if only, ok := strings.CutPrefix(raw, ticket.Param+"="); raw == "" || ok && !strings.Contains(only, "&") {
+		return params{ticket: only} // as in each of Trino's URLs
+	}
 	var p params
 	kept := make([]string, 0, 4)
 	for pair := range strings.SplitSeq(raw, "&") {

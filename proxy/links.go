@@ -33,9 +33,7 @@ func (c *call) appendURL(dst []byte, t *ticket.Ticket, target string) []byte {
 	if hasParams {
 		separator = "&"
 	}
-	for _, part := range [...]string{c.origin.scheme, "://", c.origin.host, target, separator, ticket.Param, "="} {
-		dst = append(dst, part...)
-	}
+	dst = c.origin.appendURL(dst, target, separator, ticket.Param+"=")
 	return signed.Append(dst, c.keys, path, parseParams(params).slug)
 }
 
@@ -56,7 +54,7 @@ func (l *links) AppendLink(dst []byte, link rewrite.Link, url []byte) ([]byte, e
 		if path != protocol.InfoPath || !protocol.IsQueryID(params) {
 			params = protocol.FindQueryID(target)
 		}
-		return append(dst, l.origin.url(protocol.InfoPath+"?"+params)...), nil
+		return l.origin.appendURL(dst, protocol.InfoPath+"?", params), nil
 	case link == rewrite.Next && (shape == protocol.Queued || shape == protocol.Executing || shape == protocol.Retry):
 		if l.next.QueryID == "" {
 			l.next.QueryID = id

@@ -16,16 +16,24 @@ type origin struct {
 
 func (o origin) url(target string) string { return o.scheme + "://" + o.host + target }
 
+func (o origin) appendURL(dst []byte, target ...string) []byte {
+	dst = append(append(append(dst, o.scheme...), "://"...), o.host...)
+	for _, part := range target {
+		dst = append(dst, part...)
+	}
+	return dst
+}
+
 func (c *call) findOrigin() origin {
-	o := origin{scheme: "http", host: string(c.http.Host())}
+	if host := c.http.Host(); string(host) != c.conn.host {
+		c.conn.host = string(host)
+	}
+	o := origin{scheme: "http", host: c.conn.host, client: c.conn.peer}
 	if c.http.IsTLS() {
 		o.scheme = "https"
 	}
 	if o.host == "" {
 		o.host = c.http.LocalAddr().String()
-	}
-	if peer, ok := c.http.RemoteAddr().(*net.TCPAddr); ok {
-		o.client = peer.AddrPort().Addr().Unmap()
 	}
 
 	if c.trusts(o.client) {

@@ -20,7 +20,8 @@ import (
 
 var errNotAPage = errors.New("its answer is not a JSON result page; check that the cluster's url leads to a coordinator")
 
-// fetched is a coordinator's answer on a statement route. Send or close it.
+// fetched is a coordinator's answer on a statement route. Send or close it
+// before the next is fetched.
 type fetched struct {
 	cluster *routing.Cluster
 	reply   *upstream.Reply
@@ -37,7 +38,8 @@ func (c *call) fetch(cluster *routing.Cluster, req *fasthttp.Request, next *tick
 	if err != nil {
 		return nil, err
 	}
-	f := &fetched{cluster: cluster, reply: reply, links: links{call: c, next: next.Untroubled()}}
+	f := &c.fetched
+	*f = fetched{cluster: cluster, reply: reply, links: links{call: c, next: next.Untroubled()}}
 
 	switch status := reply.Header.StatusCode(); {
 	case status >= http.StatusBadRequest:

@@ -54,7 +54,7 @@ func (c *call) lastAttempt() time.Time { return c.began.Add(c.cfg.Retry.MaxSilen
 // exchange makes one attempt. Its error is a *setback if it is worth another.
 func (c *call) exchange(cluster *routing.Cluster, req *fasthttp.Request, deadline time.Time) (*upstream.Reply, error) {
 	defer c.countWait(time.Now())
-	reply, err := c.coordinators.Exchange(c.ctx, upstream.Endpoint{URL: cluster.URL(), TLS: cluster.TLS()}, req, deadline)
+	reply, err := c.conn.upstream.Exchange(upstream.Endpoint{URL: cluster.URL(), TLS: cluster.TLS()}, req, deadline)
 	switch {
 	case errors.Is(err, upstream.ErrHeaderTooLarge):
 		return nil, err
@@ -93,7 +93,7 @@ func (c *call) suffer(trouble *ticket.Trouble, cluster *routing.Cluster, err err
 	trouble.Cluster = cluster.Name()
 	trouble.Retries++
 	c.failures++
-	if c.visit != nil {
+	if c.visiting {
 		c.visit.CountRetries(trouble.Retries)
 	}
 	return now.Sub(trouble.Since) >= limit

@@ -41,8 +41,8 @@ func (c *call) route() {
 
 // redeem serves a URL that the gateway handed out.
 func (c *call) redeem() {
-	t, ok := ticket.Open(c.params.ticket, c.keys, c.path, c.params.slug)
-	if !ok || (t.Kind == ticket.Relay && c.expired(t)) {
+	t := &c.presented
+	if !t.Open(c.params.ticket, c.keys, c.path, c.params.slug) || (t.Kind == ticket.Relay && c.expired(t)) {
 		c.refuseHTTP(http.StatusNotFound, "The URL's ticket is missing, changed, expired or from another gateway. Follow URLs exactly as the gateway gives them.")
 		return
 	}

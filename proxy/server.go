@@ -75,18 +75,21 @@ func New(o Options) *Server {
 	}
 }
 
-// Serve answers clients until ctx ends. It then finishes the requests in
-// flight, for up to shutdown.timeout, and cancels no query.
-func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
+// Serve answers clients on a TCP port, with or without TLS, until ctx ends. It
+// then finishes the requests in flight, for up to shutdown.timeout, and cancels
+// no query.
+func (s *Server) Serve(ctx context.Context, port net.Listener) error {
 	requests, abort := context.WithCancel(context.WithoutCancel(ctx))
 	var pool sync.WaitGroup
 	pool.Go(func() { s.coordinators.Run(requests) })
 	defer pool.Wait()
 	defer abort()
 
-	server := s.httpServer(requests)
+	server := s.httpServer()
 	served := make(chan error, 1)
-	go func() { served <- server.Serve(sockets{listener}) }()
+	go func() {
+		served <- server.Serve(listener{Listener: port, requests: requests, coordinators: s.coordinators})
+	}()
 	select {
 	case err := <-served:
 		return err
@@ -98,15 +101,15 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	if err := server.ShutdownWithContext(grace); errors.Is(err, context.DeadlineExceeded) {
 		s.logger.Warn("shutdown.timeout has passed; dropping the requests still in flight")
 	}
-	_ = listener.Close() // Shutdown misses it if Serve has yet to start
+	_ = port.Close() // Shutdown misses it if Serve has yet to start
 	<-served
 	return nil
 }
 
-func (s *Server) httpServer(requests context.Context) *fasthttp.Server {
+func (s *Server) httpServer() *fasthttp.Server {
 	limits := s.config().Limits
 	return &fasthttp.Server{
-		Handler:      func(request *fasthttp.RequestCtx) { s.handle(requests, request) },
+		Handler:      s.handle,
 		ErrorHandler: s.refuseUnreadable,
 		Logger:       log.New(io.Discard, "", 0), // its lines quote requests, credentials included
 
@@ -126,8 +129,8 @@ func (s *Server) httpServer(requests context.Context) *fasthttp.Server {
 	}
 }
 
-func (s *Server) handle(requests context.Context, request *fasthttp.RequestCtx) {
-	c := s.newCall(requests, request)
+func (s *Server) handle(request *fasthttp.RequestCtx) {
+	c := s.newCall(request)
 	defer func() {
 		if problem := recover(); problem != nil {
 			s.logger.Error("panic in a request", "panic", problem, "stack", string(debug.Stack()))

@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"bufio"
+	"crypto/tls"
 	"net"
 	"strconv"
 )
@@ -9,20 +10,20 @@ import (
 // readAhead holds a usual poll whole.
 const readAhead = 2 << 10
 
-// sockets is a listener whose plain connections save system calls. TLS does its own buffering.
-type sockets struct{ net.Listener }
-
-func (l sockets) Accept() (net.Conn, error) {
-	conn, err := l.Listener.Accept()
-	if plain, ok := conn.(*net.TCPConn); ok {
-		return &socket{TCPConn: plain, reader: bufio.NewReaderSize(plain, readAhead)}, nil
-	}
-	return conn, err
-}
-
+// socket is a plain connection that saves system calls.
 type socket struct {
 	*net.TCPConn
+	*connection
 	reader *bufio.Reader
+}
+
+func newSocket(tcp *net.TCPConn, c *connection) *socket {
+	return &socket{TCPConn: tcp, connection: c, reader: bufio.NewReaderSize(tcp, readAhead)}
+}
+
+func (s *socket) Close() error {
+	s.cancel(nil)
+	return s.TCPConn.Close()
 }
 
 // Read is buffered because fasthttp waits for each request by reading one byte.
@@ -39,4 +40,15 @@ func (s *socket) writeChunk(p []byte) (int, error) {
 		return 0, err
 	}
 	return len(p), nil
+}
+
+// secureSocket is a connection under TLS, which does its own buffering.
+type secureSocket struct {
+	*tls.Conn
+	*connection
+}
+
+func (s *secureSocket) Close() error {
+	s.cancel(nil)
+	return s.Conn.Close()
 }

@@ -38,7 +38,7 @@ func (b *streamedBody) Write(p []byte) (int, error) {
 	_ = b.conn.SetWriteDeadline(time.Now().Add(b.call.cfg.Limits.WriteTimeout)) // a closed socket fails the write as well
 	n, err := b.send(p)
 	if err != nil {
-		b.call.cancel(errClientGone)
+		b.call.conn.cancel(errClientGone)
 	}
 	// The first chunk takes the headers out with it. Sent alone, they would let a
 	// body that then fails look empty to a zstd decoder.

@@ -65,9 +65,12 @@ func ShapeOf(path string) (shape Shape, queryID string) {
 
 // IsQueryID reports whether id is made of what both engines allow in one.
 func IsQueryID(id string) bool {
-	return id != "" && len(id) <= 128 && !strings.ContainsFunc(id, func(r rune) bool {
-		return (r < 'a' || r > 'z') && (r < '0' || r > '9') && r != '_'
-	})
+	for _, c := range []byte(id) {
+		if (c < 'a' || c > 'z') && (c < '0' || c > '9') && c != '_' {
+			return false
+		}
+	}
+	return id != "" && len(id) <= 128
 }
 
 // IsPlainPath reports whether every server reads path the same way: it has no

@@ -6,6 +6,7 @@ package ticket
 import (
 	"encoding/base64"
 	"encoding/binary"
+	"sync"
 
 	"github.com/presto-gateway/gateway/internal/protocol"
 	"github.com/presto-gateway/gateway/internal/query"
@@ -16,7 +17,11 @@ import (
 // Param is the URL parameter that carries a ticket.
 const Param = "gw"
 
-const version = 1
+const (
+	version = 1
+	// scratchSize holds a usual ticket with its path.
+	scratchSize = 1 << 10
+)
 
 // Kind is what a ticket's URL is for.
 type Kind int64
@@ -97,30 +102,38 @@ func (t *Ticket) fields(c *codec) {
 	text(c, &t.Refusal.Message)
 }
 
+// scratch holds a ticket's bytes while they are signed or verified.
+var scratch = sync.Pool{New: func() any { return new([scratchSize]byte) }}
+
+var encoding = base64.RawURLEncoding.Strict()
+
 // Append appends the ticket for a URL's path and slug parameter to dst.
 func (t *Ticket) Append(dst []byte, keys *secret.Keyring, path, slug string) []byte {
-	c := codec{out: append(make([]byte, 0, 384), version)}
+	buffer := scratch.Get().(*[scratchSize]byte)
+	defer scratch.Put(buffer)
+	c := codec{out: append(buffer[:0], version)}
 	t.fields(&c)
 	signature := keys.Sign(bind(c.out, path, slug))
-	return base64.RawURLEncoding.AppendEncode(dst, append(c.out, signature[:]...))
+	return encoding.AppendEncode(dst, append(c.out, signature[:]...))
 }
 
-// Open reads a ticket that came with path and slug. It is not ok if it was
+// Open sets t to a ticket that came with path and slug. It is not ok if that was
 // changed, made for another URL, or signed with a secret that keys lacks.
 // Whether it has expired is for the caller to judge.
-func Open(encoded string, keys *secret.Keyring, path, slug string) (t *Ticket, ok bool) {
-	raw, err := base64.RawURLEncoding.Strict().AppendDecode(make([]byte, 0, 384), []byte(encoded))
+func (t *Ticket) Open(encoded string, keys *secret.Keyring, path, slug string) (ok bool) {
+	buffer := scratch.Get().(*[scratchSize]byte)
+	defer scratch.Put(buffer)
+	raw, err := encoding.AppendDecode(buffer[:0], []byte(encoded))
 	end := len(raw) - secret.SignatureSize
 	if err != nil || end < 1 || raw[0] != version {
-		return nil, false
+		return false
 	}
 	signature := [secret.SignatureSize]byte(raw[end:])
 	if !keys.Verify(bind(raw[:end], path, slug), signature[:]) {
-		return nil, false
+		return false
 	}
-	t = &Ticket{}
 	t.fields(&codec{in: raw[1:end], inText: string(raw[1:end])})
-	return t, true
+	return true
 }
 
 // bind appends what a signature covers besides the ticket. The lengths keep

@@ -52,7 +52,7 @@ func requireAllSet(t *testing.T, v reflect.Value, name string) {
 func TestEveryFieldSurvivesAndARetiredSecretStillVerifies(t *testing.T) {
 	requireAllSet(t, reflect.ValueOf(*sample()), "")
 	encoded := string(sample().Append(nil, keyring(t, "old"), path, slug))
-	got, ok := Open(encoded, keyring(t, "new", "old"), path, slug)
+	got, ok := open(encoded, keyring(t, "new", "old"), path, slug)
 	require.True(t, ok)
 	assert.Equal(t, sample(), got)
 }
@@ -62,7 +62,7 @@ func TestATicketIsGoodOnlyAsIssued(t *testing.T) {
 	encoded := string(sample().Append(nil, keys, path, slug))
 	refused := func(encoded string, keys *secret.Keyring, path, slug string) {
 		t.Helper()
-		_, ok := Open(encoded, keys, path, slug)
+		_, ok := open(encoded, keys, path, slug)
 		assert.False(t, ok, "%s for %s with slug %q", encoded, path, slug)
 	}
 	refused(encoded, keyring(t, "theirs"), path, slug)
@@ -78,7 +78,7 @@ func TestATicketIsGoodOnlyAsIssued(t *testing.T) {
 // Tickets in flight outlive an upgrade.
 func TestAVersion1TicketOpens(t *testing.T) {
 	const issued = "AQaCsLDK7-GwBgxhQDEyMzQMZ3dfa2V5BGlkCnpvw6v_goD80ebhsAYCDGNhbmNlbICQ38BKgOCllrsRDHByZXN0bwIMAHRva2VuAgIEAmIGCApiYXRjaAJjAmQiUEVSTUlTU0lPTl9ERU5JRUQGTm8uaBu63yRFzJheX7ywJOXPag"
-	got, ok := Open(issued, keyring(t, "fixture"), path, slug)
+	got, ok := open(issued, keyring(t, "fixture"), path, slug)
 	require.True(t, ok)
 	assert.Equal(t, sample(), got)
 }
@@ -88,8 +88,13 @@ func FuzzOpen(f *testing.F) {
 	issued := string(sample().Append(nil, keys, path, slug))
 	f.Add(issued, path, slug)
 	f.Fuzz(func(t *testing.T, encoded, otherPath, otherSlug string) {
-		if got, ok := Open(encoded, keys, otherPath, otherSlug); ok {
+		if got, ok := open(encoded, keys, otherPath, otherSlug); ok {
 			require.Equal(t, []any{sample(), path, slug}, []any{got, otherPath, otherSlug})
 		}
 	})
+}
+
+func open(encoded string, keys *secret.Keyring, path, slug string) (*Ticket, bool) {
+	t := &Ticket{}
+	return t, t.Open(encoded, keys, path, slug)
 }

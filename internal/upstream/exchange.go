@@ -2,7 +2,6 @@ package upstream
 
 import (
 	"bufio"
-	"context"
 	"errors"
 	"io"
 	"os"
@@ -25,36 +24,36 @@ const closeDelimited = -2
 type Reply struct {
 	Header *fasthttp.ResponseHeader // valid until Close
 
-	client   *Client
+	caller   *Caller
 	to       Endpoint
 	conn     *conn
 	response *fasthttp.Response
-	unhook   func() bool
 	patience time.Duration
 	drained  bool
 	reusable bool
 }
 
 // Exchange sends req, whose request URI goes out as it is, and reads the
-// response's head. The deadline holds for the body too, until Reply.Relax; the
-// end of ctx aborts any step. When a pooled connection turns out to be dead,
-// req is sent once more on a new one, so it must be safe to repeat.
-func (c *Client) Exchange(ctx context.Context, to Endpoint, req *fasthttp.Request, deadline time.Time) (*Reply, error) {
-	if idle := c.takeIdle(to); idle != nil {
-		reply, err := c.exchange(ctx, to, idle, req, deadline)
-		if !errors.Is(err, errNoResponse) || ctx.Err() != nil {
+// response's head. The deadline holds for the body too, until Reply.Relax. When
+// a pooled connection turns out to be dead, req is sent once more on a new one,
+// so it must be safe to repeat.
+func (c *Caller) Exchange(to Endpoint, req *fasthttp.Request, deadline time.Time) (*Reply, error) {
+	if idle := c.client.takeIdle(to); idle != nil {
+		reply, err := c.exchange(to, idle, req, deadline)
+		if !errors.Is(err, errNoResponse) || c.ctx.Err() != nil {
 			return reply, err
 		}
 	}
-	fresh, err := dial(ctx, to, deadline)
+	fresh, err := dial(c.ctx, to, deadline)
 	if err != nil {
 		return nil, err
 	}
-	return c.exchange(ctx, to, fresh, req, deadline)
+	return c.exchange(to, fresh, req, deadline)
 }
 
-func (c *Client) exchange(ctx context.Context, to Endpoint, via *conn, req *fasthttp.Request, deadline time.Time) (*Reply, error) {
-	r := &Reply{client: c, to: to, conn: via, response: fasthttp.AcquireResponse(), unhook: context.AfterFunc(ctx, via.abort)}
+func (c *Caller) exchange(to Endpoint, via *conn, req *fasthttp.Request, deadline time.Time) (*Reply, error) {
+	c.hold(via)
+	r := &Reply{caller: c, to: to, conn: via, response: fasthttp.AcquireResponse()}
 	r.Header = &r.response.Header
 	r.Header.SetNoDefaultContentType(true)
 	r.response.StreamBody, r.response.SkipBody = true, req.Header.IsHead()
@@ -73,7 +72,7 @@ func (c *Client) exchange(ctx context.Context, to Endpoint, via *conn, req *fast
 	r.drained = r.response.BodyStream() == nil || r.Header.ContentLength() == 0
 	r.reusable = r.reusable && sent && !r.Header.ConnectionClose() && (r.drained || r.Header.ContentLength() != closeDelimited)
 	if length := r.Header.ContentLength(); !r.drained && (length < 0 || length > bulkSize) {
-		via.bulk = c.bulkReaders.Get().(*bufio.Reader)
+		via.bulk = c.client.bulkReaders.Get().(*bufio.Reader)
 		via.bulk.Reset(via.Conn)
 	}
 	return r, nil
@@ -94,10 +93,10 @@ func (r *Reply) readHead() error {
 		if _, small := errors.AsType[*fasthttp.ErrSmallBuffer](err); !small {
 			return errBadResponse
 		}
-		if reader.Size() >= r.client.maxHeaderSize {
+		if reader.Size() >= r.caller.client.maxHeaderSize {
 			return ErrHeaderTooLarge
 		}
-		reader = bufio.NewReaderSize(reader, min(16*reader.Size(), r.client.maxHeaderSize))
+		reader = bufio.NewReaderSize(reader, min(16*reader.Size(), r.caller.client.maxHeaderSize))
 	}
 }
 
@@ -134,10 +133,10 @@ func (r *Reply) Close() {
 	if bulk := r.conn.bulk; bulk != nil {
 		r.conn.bulk, r.reusable = nil, r.reusable && bulk.Buffered() == 0
 		bulk.Reset(nil)
-		r.client.bulkReaders.Put(bulk)
+		r.caller.client.bulkReaders.Put(bulk)
 	}
-	if r.unhook() && r.reusable && r.drained && r.conn.reader.Buffered() == 0 {
-		r.client.putIdle(r.to, r.conn)
+	if r.caller.release(r.conn) && r.reusable && r.drained && r.conn.reader.Buffered() == 0 {
+		r.caller.client.putIdle(r.to, r.conn)
 	} else {
 		r.conn.abort()
 	}

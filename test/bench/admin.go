@@ -13,6 +13,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 )
 
 func get(ctx context.Context, addr, path string) ([]byte, error) {
@@ -89,19 +91,21 @@ func (c *contender) checkStore(ctx context.Context) error {
 	return err
 }
 
-// profile starts a CPU profile of about the given length, if -profile is set and
-// c is the gateway. save waits for it.
+// profile starts profiles of CPU time and of allocations, of about the given
+// length, if -profile is set and c is the gateway. save waits for them.
 func (b *bench) profile(ctx context.Context, c *contender, name string, length time.Duration) (save func() error) {
+	var saving errgroup.Group
 	if b.profiles == "" || c.name != gateway {
-		return func() error { return nil }
+		return saving.Wait
 	}
-	saved := make(chan error, 1)
-	go func() {
-		profile, err := get(ctx, c.adminAddr, fmt.Sprint("/debug/pprof/profile?seconds=", max(1, int(length.Seconds()))))
-		if err == nil {
-			err = os.WriteFile(filepath.Join(b.profiles, name+".pprof"), profile, 0o600)
-		}
-		saved <- err
-	}()
-	return func() error { return <-saved }
+	for kind, suffix := range map[string]string{"profile": ".pprof", "allocs": ".allocs"} {
+		saving.Go(func() error {
+			profile, err := get(ctx, c.adminAddr, fmt.Sprintf("/debug/pprof/%s?seconds=%d", kind, max(1, int(length.Seconds()))))
+			if err != nil {
+				return err
+			}
+			return os.WriteFile(filepath.Join(b.profiles, name+suffix), profile, 0o600)
+		})
+	}
+	return saving.Wait
 }

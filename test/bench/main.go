@@ -67,7 +67,7 @@ func run(ctx context.Context) error {
 	flag.IntVar(&b.turns, "turns", 5, "how often each contender is measured")
 	flag.DurationVar(&b.duration, "duration", 2*time.Second, "how long a measurement starts new queries")
 	flag.IntVar(&b.crowd, "crowd", fullCrowd, "how many `clients` poll or wait in longpolls and waiting")
-	flag.StringVar(&b.profiles, "profile", "", "save CPU profiles of the gateway in this `folder`, which adds to its CPU time")
+	flag.StringVar(&b.profiles, "profile", "", "save profiles of the gateway in this `folder`, which adds to its CPU time")
 	replayAddr := flag.String("replay", "", "only serve the replay coordinator at this `address`")
 	flag.Parse()
 	if *replayAddr != "" {
