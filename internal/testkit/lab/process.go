@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strconv"
+	"sync/atomic"
 	"time"
 )
 
@@ -79,12 +80,20 @@ func (p *process) await(ctx context.Context, limit time.Duration, check func(con
 	}
 }
 
+const firstPort, ports = 20000, 12000
+
+// Ports are tried in turn, so that none is promised twice, from a start that other processes are unlikely to be near.
+var (
+	portOffset = rand.Int64N(ports)
+	portsTried atomic.Int64
+)
+
 // FreeAddr returns a loopback host:port that nothing listens on. The port lies below the range that
 // the kernel hands out, so no other socket takes it while its server starts or restarts.
 func FreeAddr() (string, error) {
 	var err error
 	for range 100 {
-		addr := "127.0.0.1:" + strconv.Itoa(20000+rand.IntN(12000))
+		addr := "127.0.0.1:" + strconv.Itoa(firstPort+int(portOffset+portsTried.Add(1))%ports)
 		var listener net.Listener
 		if listener, err = net.Listen("tcp", addr); err == nil {
 			return addr, listener.Close()
