@@ -27,7 +27,9 @@ var (
 
 var errStreamed = errors.New("result page was already streamed")
 
-const bufferSize = 128 << 10
+// bufferSize leaves room for HTTP's framing within two of the kernel's 64 KB
+// packets. At 128 KB each write would need a third, which costs a fifth more.
+const bufferSize = 127 << 10
 
 var pages = sync.Pool{New: func() any { return newPage(bufferSize) }}
 
@@ -39,7 +41,7 @@ type Page struct {
 	streamed bool
 }
 
-// Open reads and rewrites src until it ends or about 128 KB are ready, so the
+// Open reads and rewrites src until it ends or about 127 KB are ready, so the
 // caller can still retry, or answer with an error, if a page fails early. On
 // success the caller must Close the page. Closing src is left to the caller.
 func Open(src io.Reader, links Linker) (*Page, error) {

@@ -111,7 +111,9 @@ func (m *Manager) announce(q *Query, next string, c Credentials, stored bool) *p
 	if err := m.audit.Submitted(&q.about.placed(&q.record.Entry).Statement); err != nil {
 		return m.Refuse(q, protocol.Failf(protocol.GenericInternalError, "The gateway cannot write its audit log, so it takes no new queries. Tell its operators."))
 	}
-	q.about = nil // the record is enough from here on
+	if q.Waited || q.record.Rest != nil {
+		q.about = nil // not worth its memory
+	}
 	t := newTracked(q)
 	t.next, t.credentials = next, c
 	if stored {

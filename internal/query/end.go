@@ -50,7 +50,7 @@ func (m *Manager) end(t *tracked, r report) {
 	if first && u.recorded {
 		rec := m.asRecord(t)
 		rec.Report = u.Report
-		m.record(rec, u.unlogged)
+		m.record(rec, t.describe(rec), u.unlogged)
 	}
 }
 
@@ -87,14 +87,14 @@ func (m *Manager) sendEnd(t *tracked, u *unsentEnd) (taken bool, err error) {
 			}
 		}
 		neverAnswered := rec.QueryID == "" && !rec.Waited() && !rec.Partial && t.record == nil
-		m.record(&rec, u.unlogged || neverAnswered)
+		m.record(&rec, t.describe(&rec), u.unlogged || neverAnswered)
 	}
 	return true, nil
 }
 
 // record audits and counts an ended query.
-func (m *Manager) record(rec *queue.Record, unlogged bool) {
-	statement := &Describe(rec).Statement
+func (m *Manager) record(rec *queue.Record, about *Description, unlogged bool) {
+	statement := &about.Statement
 	ending, at := Ending(&rec.Entry)
 	if unlogged {
 		m.audit.Refused(statement, ending)

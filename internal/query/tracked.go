@@ -20,6 +20,7 @@ type tracked struct {
 	ref         Ref
 	reached     queue.State
 	record      *queue.Record // only on the replica that took the POST; never changed
+	about       *Description  // record's, decoded; may be nil
 	next        string        // any of its URLs on the coordinator
 	credentials Credentials
 	retries     int
@@ -36,9 +37,17 @@ type tracked struct {
 
 func newTracked(q *Query) *tracked {
 	return &tracked{
-		ref: q.Ref, reached: q.record.State, record: &q.record, retries: q.Retries,
+		ref: q.Ref, reached: q.record.State, record: &q.record, about: q.about, retries: q.Retries,
 		lease: queue.Lease{Key: q.Key, Polled: q.record.Polled, Deadline: q.record.Deadline},
 	}
+}
+
+// describe is Describe, spared the decoding where it can be.
+func (t *tracked) describe(rec *queue.Record) *Description {
+	if t.about == nil {
+		return Describe(rec)
+	}
+	return t.about.placed(&rec.Entry)
 }
 
 // learn takes over what a later ticket says.

@@ -58,6 +58,7 @@ func clientOptions(cfg config.Redis) (*redis.UniversalOptions, error) {
 		PoolTimeout:           cfg.Timeout,
 		PoolSize:              max(64, 10*runtime.GOMAXPROCS(0)),
 
+		Protocol:                 2, // under 3, each command also looks for pushed messages
 		DisableIdentity:          true,
 		MaintNotificationsConfig: &maintnotifications.Config{Mode: maintnotifications.ModeDisabled},
 	}

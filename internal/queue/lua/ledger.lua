@@ -37,24 +37,30 @@ local function later(a, b)
   return b
 end
 
--- Entries are decoded once, and written back by flush if they changed.
-local loaded, changed = {}, {}
+-- Entries are decoded once, and encoded once if they changed: by reply or by
+-- flush, which writes them back. A step changes no entry after its reply.
+local loaded, changed, texts = {}, {}, {}
 
 local function load(key)
   if loaded[key] == nil then
-    local text = call('HGET', base .. 'entries', key)
-    loaded[key] = text and cjson.decode(text)
+    texts[key] = call('HGET', base .. 'entries', key)
+    loaded[key] = texts[key] and cjson.decode(texts[key])
   end
   return loaded[key]
 end
 
 local function save(e)
-  loaded[e.key], changed[e.key] = e, true
+  loaded[e.key], changed[e.key], texts[e.key] = e, true, nil
+end
+
+local function text_of(key)
+  texts[key] = texts[key] or cjson.encode(loaded[key])
+  return texts[key]
 end
 
 local function flush()
   for key in pairs(changed) do
-    if loaded[key] then call('HSET', base .. 'entries', key, cjson.encode(loaded[key])) end
+    if loaded[key] then call('HSET', base .. 'entries', key, text_of(key)) end
   end
 end
 
@@ -62,8 +68,7 @@ local function tombstone(key) return call('GET', base .. 'ended:' .. key) end
 
 -- reply is a query's entry or tombstone, then the payloads that are asked for.
 local function reply(key, with_description, with_request)
-  local e = load(key)
-  local fields = { e and cjson.encode(e) or tombstone(key) or '{}' }
+  local fields = { load(key) and text_of(key) or tombstone(key) or '{}' }
   if with_description then
     fields[2], fields[3] = unpack(call('HMGET', base .. 'query:' .. key, 'about', 'rest'))
   elseif with_request then
