@@ -18,6 +18,7 @@ func (c *call) await(t *ticket.Ticket) {
 		return
 	}
 	visit, p := c.beginVisit(t), c.startPlacing(t)
+	until := c.holdUntil()
 	for {
 		woken := visit.Woken()
 		turn := c.claim(p)
@@ -33,11 +34,11 @@ func (c *call) await(t *ticket.Ticket) {
 		if c.sendTurn(t, turn) {
 			return
 		}
-		if c.sleep(time.Until(c.holdUntil()), woken); c.ctx.Err() != nil {
+		if c.sleep(time.Until(until), woken); c.ctx.Err() != nil {
 			c.hangUp()
 			return
 		}
-		if !time.Now().Before(c.holdUntil()) {
+		if !time.Now().Before(until) {
 			c.sendQueued(t)
 			return
 		}
@@ -46,7 +47,7 @@ func (c *call) await(t *ticket.Ticket) {
 
 // holdUntil is when a poll that has nothing to tell is answered.
 func (c *call) holdUntil() time.Time {
-	return c.began.Add(min(query.HoldPoll, c.cfg.Retry.MaxSilence/2))
+	return c.began.Add(min(c.visit.HoldFor(), c.cfg.Retry.MaxSilence/2))
 }
 
 // claim asks for the query's turn, or ends it if it may wait no longer.

@@ -62,6 +62,7 @@ func (s *Server) newCall(request *fasthttp.RequestCtx) *call {
 // handled is called as the handler returns.
 func (c *call) handled() {
 	c.metrics.addedLatency.Observe((time.Since(c.began) - c.waited).Seconds())
+	c.conn.watch.catchUp() // now, because a client that has its answer may close
 	if !c.streaming {
 		c.finish()
 	}

@@ -45,7 +45,7 @@ func (l listener) Accept() (net.Conn, error) {
 	if secure, ok := conn.(*tls.Conn); ok {
 		return &secureSocket{Conn: secure, connection: l.connect(secure.NetConn())}, nil
 	}
-	return newSocket(conn.(*net.TCPConn), l.connect(conn)), nil
+	return &socket{TCPConn: conn.(*net.TCPConn), connection: l.connect(conn)}, nil
 }
 
 func (l listener) connect(tcp net.Conn) *connection {

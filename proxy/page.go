@@ -38,9 +38,15 @@ func (c *call) fetch(cluster *routing.Cluster, req *fasthttp.Request, next *tick
 	if err != nil {
 		return nil, err
 	}
-	f := &c.fetched
-	*f = fetched{cluster: cluster, reply: reply, links: links{call: c, next: next.Untroubled()}}
+	return c.open(cluster, reply, next)
+}
 
+// open is apart from fetch so that its frame is on no stack during a long poll.
+//
+//go:noinline
+func (c *call) open(cluster *routing.Cluster, reply *upstream.Reply, next *ticket.Ticket) (f *fetched, err error) {
+	f = &c.fetched
+	*f = fetched{cluster: cluster, reply: reply, links: links{call: c, next: next.Untroubled()}}
 	switch status := reply.Header.StatusCode(); {
 	case status >= http.StatusBadRequest:
 		return f, nil
@@ -76,22 +82,19 @@ func (f *fetched) close() {
 // before the client has all of it, so the client's next query finds the slot free.
 func (c *call) sendPage(f *fetched, last func(rewrite.Summary)) {
 	c.copyHeaders(f.reply.Header, f.cluster)
-	delivered := func(size int64) {
+	delivered := func(size int64, summary rewrite.Summary) {
 		c.metrics.pageBytes.Add(float64(size))
-		if summary := f.page.Summary(); summary.Last {
+		if summary.Last {
 			last(summary)
 		}
 	}
 	body, whole := f.page.Whole()
 	encoder := c.chooseEncoder(whole && len(body) < minCompressed)
 	if whole {
-		defer f.close()
-		delivered(int64(len(body)))
-		if encoder == nil {
-			c.http.SetBody(body)
-			return
-		}
-		_, _ = encoder.encode(c.http, f.page) // from memory to memory
+		size, _ := encoder.encode(c.http, f.page) // from memory to memory
+		summary := f.page.Summary()
+		f.close() // first, or a burst of ends would each keep a buffer while the store is busy
+		delivered(size, summary)
 		return
 	}
 
@@ -99,7 +102,7 @@ func (c *call) sendPage(f *fetched, last func(rewrite.Summary)) {
 	c.stream(f.close, func(w io.Writer) error {
 		size, err := encoder.encode(w, f.page)
 		if err == nil {
-			delivered(size)
+			delivered(size, f.page.Summary())
 		} else if c.ctx.Err() == nil {
 			c.broken = true
 			c.logger.Warn("a page broke off; dropping its client's connection", "cluster", f.cluster.Name(), "query_id", f.links.next.QueryID, "error", err)

@@ -5,20 +5,19 @@ import (
 	"crypto/tls"
 	"net"
 	"strconv"
+	"sync"
 )
 
 // readAhead holds a usual poll whole.
 const readAhead = 2 << 10
 
+var readers = sync.Pool{New: func() any { return bufio.NewReaderSize(nil, readAhead) }}
+
 // socket is a plain connection that saves system calls.
 type socket struct {
 	*net.TCPConn
 	*connection
-	reader *bufio.Reader
-}
-
-func newSocket(tcp *net.TCPConn, c *connection) *socket {
-	return &socket{TCPConn: tcp, connection: c, reader: bufio.NewReaderSize(tcp, readAhead)}
+	reader *bufio.Reader // nil once a request has been read
 }
 
 func (s *socket) Close() error {
@@ -27,7 +26,18 @@ func (s *socket) Close() error {
 }
 
 // Read is buffered because fasthttp waits for each request by reading one byte.
-func (s *socket) Read(p []byte) (int, error) { return s.reader.Read(p) }
+func (s *socket) Read(p []byte) (int, error) {
+	if s.reader == nil {
+		s.reader = readers.Get().(*bufio.Reader)
+		s.reader.Reset(s.TCPConn)
+	}
+	n, err := s.reader.Read(p)
+	if s.reader.Buffered() == 0 {
+		readers.Put(s.reader)
+		s.reader = nil
+	}
+	return n, err
+}
 
 // writeChunk sends p as an HTTP chunk in one system call, where fasthttp takes three.
 func (s *socket) writeChunk(p []byte) (int, error) {

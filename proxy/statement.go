@@ -114,7 +114,7 @@ func (c *call) describe(s *statement, who caller, d *routing.Decision) *query.De
 			Statement: d.Scan.Statement, Tables: d.Scan.Tables, TablesTruncated: d.Scan.Truncated, SQL: sql, PreparedSQL: prepared,
 			Rule: d.Rule, Group: d.Group, Replica: c.cfg.Replica,
 		},
-		Dialect: c.dialect, Why: d.Why, Credential: s.digest[:],
+		Dialect: c.dialect, Why: d.Why, Credential: slices.Clone(s.digest[:]),
 	}
 }
 

@@ -6,56 +6,70 @@ import (
 	"time"
 )
 
-// watchAfter spares short requests the cost of a watch. A close before then is
-// still seen, if the request lasts.
-const watchAfter = 20 * time.Millisecond
+const (
+	// watchAfter spares short requests the cost of a watch. A close before then
+	// is still seen, if the request lasts.
+	watchAfter = 20 * time.Millisecond
+	// watchEvery is far below any useful grace. Waiting on the socket instead
+	// would take a second goroutine, and its stack, for each long poll.
+	watchEvery = 200 * time.Millisecond
+)
 
-// watch notices a client that closes its connection during a request. It waits
-// on the socket without reading, so it works under TLS and keep-alive.
+// watch notices a client that closes its connection during a request. It looks
+// at the socket without reading, so it works under TLS and keep-alive.
 type watch struct {
 	socket *net.TCPConn
+	gone   func()
 	timer  *time.Timer
-	done   chan struct{} // takes one value for each time that the timer fires
 
-	mu      sync.Mutex
-	stopped bool
+	mu         sync.Mutex
+	on, lasted bool
 }
 
 func (w *watch) prepare(socket *net.TCPConn, gone func()) {
-	w.socket, w.done = socket, make(chan struct{}, 1)
-	w.timer = time.AfterFunc(time.Hour, func() {
-		if w.waitForClose() {
-			gone()
-		}
-		w.done <- struct{}{}
-	})
+	w.socket, w.gone, w.timer = socket, gone, time.AfterFunc(time.Hour, w.tick)
 	w.timer.Stop()
 }
 
-func (w *watch) start() { w.timer.Reset(watchAfter) }
-
-func (w *watch) waitForClose() bool {
-	raw, err := w.socket.SyscallConn()
+func (w *watch) start() {
 	w.mu.Lock()
-	if err != nil || w.stopped {
-		w.mu.Unlock()
-		return false
-	}
-	_ = w.socket.SetReadDeadline(time.Time{}) // the server's read timeout is still armed
-	w.mu.Unlock()
-	return raw.Read(peerClosed) == nil
+	defer w.mu.Unlock()
+	w.on, w.lasted = true, false
+	w.timer.Reset(watchAfter)
 }
 
-// stop follows each start, and returns once the watch has let go of the socket.
-// The server sets a new read deadline before the next request.
-func (w *watch) stop() {
-	if w.timer.Stop() {
-		return
-	}
+func (w *watch) tick() {
 	w.mu.Lock()
-	w.stopped = true
-	_ = w.socket.SetReadDeadline(time.Unix(1, 0))
-	w.mu.Unlock()
-	<-w.done
-	w.stopped = false
+	defer w.mu.Unlock()
+	if w.on {
+		w.lasted = true
+		w.timer.Reset(watchEvery)
+		w.look()
+	}
+}
+
+// catchUp notices a close since the last tick.
+func (w *watch) catchUp() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.lasted {
+		w.look()
+	}
+}
+
+func (w *watch) look() {
+	if raw, err := w.socket.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { // it fails only once the server has closed the socket
+			if peerClosed(fd) {
+				w.gone()
+			}
+		})
+	}
+}
+
+func (w *watch) stop() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.on = false
+	w.timer.Stop()
 }

@@ -5,15 +5,22 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/presto-gateway/gateway/internal/app"
 )
 
+// gcPercent is below Go's 100 because a crowd of open polls is a large heap that makes little garbage.
+const gcPercent = 40
+
 func serve(ctx context.Context, args []string, log io.Writer) error {
 	source, _, err := parse(args, 0, nil)
 	if err != nil {
 		return err
+	}
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
 	}
 	signal.Ignore(syscall.SIGPIPE) // a closed standard output is an audit failure, not the end
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)

@@ -54,9 +54,10 @@ type Manager struct {
 	suspect   atomic.Bool   // the store is down, or has yet to be told the latest ends again
 	storeBorn queue.Instant // only upkeep uses it
 
-	mu         sync.Mutex
-	tracked    map[string]*tracked
-	recentEnds []recentEnd
+	mu          sync.Mutex
+	tracked     map[string]*tracked
+	laneClaimed map[string]queue.Instant // when the store last heard this replica's view of each lane
+	recentEnds  []recentEnd
 }
 
 // NewManager returns a Manager. Its leases and cancels need Run.
@@ -65,7 +66,7 @@ func NewManager(o Options) *Manager {
 	m := &Manager{
 		config: o.Config, store: o.Store, clock: o.Clock, router: o.Router, audit: o.Audit, keys: o.Keys, logger: o.Logger,
 		cancels: rate.NewLimiter(rate.Limit(cfg.Cancel.MaxPerSecond), cfg.Cancel.MaxPerSecond),
-		tracked: map[string]*tracked{},
+		tracked: map[string]*tracked{}, laneClaimed: map[string]queue.Instant{},
 	}
 	m.life, m.endLife = context.WithCancel(context.Background())
 	m.metrics = newMetrics(o.Metrics, m)

@@ -16,9 +16,6 @@ import (
 )
 
 const (
-	// HoldPoll is how long a waiting query's poll is held, which paces the
-	// clients that would otherwise spin.
-	HoldPoll = time.Second
 	// ticketMargin is how long after its abandonment a query's client is still
 	// told what became of it.
 	ticketMargin = 15 * time.Minute
@@ -55,7 +52,7 @@ func (r *Ref) entry() queue.Entry {
 		Key:      r.Key,
 		User:     QueueName(r.User),
 		Arrived:  r.Arrived,
-		Patience: max(r.Policy.DisconnectGrace, 2*HoldPoll),
+		Patience: r.patience(),
 		Keep:     r.TicketLifetime() + time.Minute,
 	}
 }

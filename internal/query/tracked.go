@@ -29,7 +29,10 @@ type tracked struct {
 	sent    queue.Lease   // what the store has of lease
 	checked queue.Instant // when the store last answered about it
 	visits  int           // requests in flight
+
 	woken   chan struct{} // closed to wake its held polls
+	inLine  *queue.Demand // under which the store last said that it waits; nil once that may have changed
+	claimed queue.Instant // when the store said so
 
 	cancelAt queue.Instant // when its broken request counts as a disconnect
 	unsent   *unsentEnd    // its end, while the store has not taken it
@@ -95,14 +98,4 @@ func (m *Manager) trackedFor(e *queue.Entry) *tracked {
 	}
 	ref := Ref{Key: e.Key, User: e.User, Arrived: e.Arrived, Policy: m.config().Cancel.CancelPolicy, Waited: e.Waited(), Site: e.Site, QueryID: e.QueryID}
 	return &tracked{ref: ref, reached: e.State, lease: queue.Lease{Key: e.Key, Polled: e.Polled, Deadline: e.Deadline}}
-}
-
-// wake ends the wait of a query's held polls.
-func (m *Manager) wake(key string) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if t := m.tracked[key]; t != nil && t.woken != nil {
-		close(t.woken)
-		t.woken = nil
-	}
 }

@@ -100,6 +100,9 @@ func (m *Manager) renewLeases() error {
 		m.mu.Lock()
 		t.sent.Polled, t.sent.Deadline = max(t.sent.Polled, renewals[i].Polled), max(t.sent.Deadline, renewals[i].Deadline)
 		t.checked = now
+		if states[i] != queue.Waiting {
+			t.wake()
+		}
 		m.mu.Unlock()
 	}
 	return nil
@@ -108,7 +111,9 @@ func (m *Manager) renewLeases() error {
 // renewal returns what to tell the store about the query, if it is time to.
 func (t *tracked) renewal(now queue.Instant) (r queue.Renewal, due bool) {
 	abandonAfter := t.ref.Policy.AbandonAfter
-	if t.unsent != nil || (t.lease.Polled <= t.sent.Polled && now.Sub(t.checked) < min(recheck, abandonAfter/4)) {
+	// A held poll ends soon by itself, and the next one is reported.
+	fresh := now.Sub(t.checked) < abandonAfter/4 && (now.Sub(t.checked) < recheck || t.inLine != nil && t.visits > 0)
+	if t.unsent != nil || (t.lease.Polled <= t.sent.Polled && fresh) {
 		return r, false
 	}
 	if t.visits > 0 && t.reached == queue.Running {

@@ -25,7 +25,7 @@ var (
 )
 
 // renewalBatch keeps one script run short, since Redis runs nothing beside it.
-const renewalBatch = 250
+const renewalBatch = 50
 
 // Redis is the Store that replicas share. Each step is one run of one script.
 type Redis struct {

@@ -95,6 +95,12 @@ func (d *Demand) ofLane() Demand {
 	return Demand{Clusters: clusters, ByLoad: true, Pinned: d.Pinned}
 }
 
+// Matches reports whether the store would learn the same from both.
+func (d *Demand) Matches(other *Demand) bool {
+	return d.Lane == other.Lane && d.MaxRunning == other.MaxRunning && d.Weight == other.Weight && d.Pinned == other.Pinned &&
+		slices.Equal(d.ofLane().Clusters, other.ofLane().Clusters)
+}
+
 // Candidate is a cluster that could take a query.
 type Candidate struct {
 	Name       string `json:"name"`

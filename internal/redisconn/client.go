@@ -7,13 +7,15 @@ import (
 	"fmt"
 	"log/slog"
 	"net/url"
-	"runtime"
 
 	"github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/maintnotifications"
 
 	"github.com/presto-gateway/gateway/internal/config"
 )
+
+// maxCalls keeps a Redis busy across a network, and its line of commands short.
+const maxCalls = 32
 
 func newClient(cfg config.Redis) (redis.UniversalClient, error) {
 	options, err := clientOptions(cfg)
@@ -56,7 +58,7 @@ func clientOptions(cfg config.Redis) (*redis.UniversalOptions, error) {
 		ReadTimeout:           cfg.Timeout,
 		WriteTimeout:          cfg.Timeout,
 		PoolTimeout:           cfg.Timeout,
-		PoolSize:              max(64, 10*runtime.GOMAXPROCS(0)),
+		PoolSize:              maxCalls + 1, // and a probe
 
 		Protocol:                 2, // under 3, each command also looks for pushed messages
 		DisableIdentity:          true,

@@ -30,6 +30,7 @@ type Conn struct {
 	timeout time.Duration
 	logger  *slog.Logger
 	clock   *clock
+	calls   chan struct{} // a place for each call in flight
 
 	up       atomic.Bool
 	failures prometheus.Counter
@@ -55,6 +56,7 @@ func Open(cfg config.Redis, logger *slog.Logger, reg prometheus.Registerer) (*Co
 		timeout:  cfg.Timeout,
 		logger:   logger,
 		clock:    newClock(),
+		calls:    make(chan struct{}, maxCalls),
 		failures: promauto.With(reg).NewCounter(prometheus.CounterOpts{
 			Name: "gateway_store_failures_total",
 			Help: "Calls and probes that found Redis unavailable.",
@@ -88,14 +90,24 @@ func (c *Conn) Now() time.Time { return c.clock.now() }
 func (c *Conn) Key(tag, name string) string { return c.prefix + "{" + tag + "}:" + name }
 
 // Do calls use under the configured timeout, or fails at once while Redis is
-// down. use must give its context to every command, and its writes must be
-// idempotent, because a Cluster client repeats a command whose reply was lost.
+// down. The wait for a free connection is not timed, because a burst of calls
+// is no outage. use must give its context to every command, and its writes must
+// be idempotent, because a Cluster client repeats a command whose reply was lost.
 //
 // A command that fails because Redis cannot serve marks it down, and the error
 // wraps ErrUnavailable. Other errors are returned as they are.
 func (c *Conn) Do(ctx context.Context, use func(ctx context.Context, client redis.UniversalClient) error) error {
 	if !c.Up() {
 		return ErrUnavailable
+	}
+	select {
+	case c.calls <- struct{}{}:
+		defer func() { <-c.calls }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	if !c.Up() {
+		return ErrUnavailable // the calls ahead have found out
 	}
 	call, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()

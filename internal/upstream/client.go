@@ -16,7 +16,8 @@ import (
 )
 
 const (
-	bufferSize = 4 << 10
+	// bufferSize holds the usual headers, and is kept by each connection.
+	bufferSize = 2 << 10
 	// bulkSize is the read-ahead for a large body. Coordinators send 32 KB chunks,
 	// each of which would otherwise take two system calls.
 	bulkSize = 128 << 10
@@ -37,6 +38,7 @@ type Endpoint struct {
 type Client struct {
 	maxHeaderSize int
 	bulkReaders   sync.Pool
+	writers       sync.Pool
 
 	mu   sync.Mutex
 	idle map[Endpoint][]*conn // the most recently used last
@@ -46,7 +48,6 @@ type conn struct {
 	net.Conn
 	reader    *bufio.Reader
 	bulk      *bufio.Reader // beneath reader, while a large body arrives
-	writer    *bufio.Writer
 	idleSince time.Time
 }
 
@@ -54,6 +55,7 @@ type conn struct {
 func NewClient(maxHeaderSize int) *Client {
 	c := &Client{maxHeaderSize: maxHeaderSize, idle: map[Endpoint][]*conn{}}
 	c.bulkReaders.New = func() any { return bufio.NewReaderSize(nil, bulkSize) }
+	c.writers.New = func() any { return bufio.NewWriterSize(nil, 8*bufferSize) }
 	return c
 }
 
@@ -124,7 +126,7 @@ func dial(ctx context.Context, to Endpoint, deadline time.Time) (*conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &conn{Conn: socket, writer: bufio.NewWriterSize(socket, bufferSize)}
+	c := &conn{Conn: socket}
 	c.reader = bufio.NewReaderSize(c, bufferSize)
 	return c, nil
 }

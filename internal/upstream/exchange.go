@@ -27,6 +27,7 @@ type Reply struct {
 	caller   *Caller
 	to       Endpoint
 	conn     *conn
+	reader   *bufio.Reader // conn's, or a larger one above it
 	response *fasthttp.Response
 	patience time.Duration
 	drained  bool
@@ -53,16 +54,12 @@ func (c *Caller) Exchange(to Endpoint, req *fasthttp.Request, deadline time.Time
 
 func (c *Caller) exchange(to Endpoint, via *conn, req *fasthttp.Request, deadline time.Time) (*Reply, error) {
 	c.hold(via)
-	r := &Reply{caller: c, to: to, conn: via, response: fasthttp.AcquireResponse()}
-	r.Header = &r.response.Header
-	r.Header.SetNoDefaultContentType(true)
-	r.response.StreamBody, r.response.SkipBody = true, req.Header.IsHead()
-
 	_ = via.SetDeadline(deadline) // a closed socket fails the write as well
 	// A coordinator may refuse a request before it has read it all, so the
 	// answer counts even if the write failed.
-	sent := req.Write(via.writer) == nil && via.writer.Flush() == nil
-	if err := r.readHead(); err != nil {
+	sent := c.client.send(via, req) == nil
+	r := &Reply{caller: c, to: to, conn: via, reusable: true}
+	if err := r.readHead(req.Header.IsHead()); err != nil {
 		r.Close()
 		if time.Now().After(deadline) {
 			err = os.ErrDeadlineExceeded
@@ -78,16 +75,30 @@ func (c *Caller) exchange(to Endpoint, via *conn, req *fasthttp.Request, deadlin
 	return r, nil
 }
 
+func (c *Client) send(via *conn, req *fasthttp.Request) error {
+	writer := c.writers.Get().(*bufio.Writer)
+	defer c.writers.Put(writer)
+	writer.Reset(via.Conn)
+	if err := req.Write(writer); err != nil {
+		return err
+	}
+	return writer.Flush()
+}
+
 // readHead reads the status and headers, through larger buffers if they need it.
-func (r *Reply) readHead() error {
+func (r *Reply) readHead(skipBody bool) error {
 	reader := r.conn.reader
 	if _, err := reader.Peek(1); err != nil {
 		return errNoResponse
 	}
+	r.response = fasthttp.AcquireResponse() // only now, for the sake of long polls
+	r.response.StreamBody, r.response.SkipBody = true, skipBody
+	r.Header = &r.response.Header
+	r.Header.SetNoDefaultContentType(true)
 	for {
 		err := r.response.Read(reader)
 		if err == nil {
-			r.reusable = reader == r.conn.reader
+			r.reader = reader
 			return nil
 		}
 		if _, small := errors.AsType[*fasthttp.ErrSmallBuffer](err); !small {
@@ -96,6 +107,7 @@ func (r *Reply) readHead() error {
 		if reader.Size() >= r.caller.client.maxHeaderSize {
 			return ErrHeaderTooLarge
 		}
+		r.reusable = reader == r.conn.reader // a third buffer could hide bytes in the second
 		reader = bufio.NewReaderSize(reader, min(16*reader.Size(), r.caller.client.maxHeaderSize))
 	}
 }
@@ -122,7 +134,7 @@ func (r *Reply) Read(p []byte) (int, error) {
 
 // Discard closes a reply that is of no use, and keeps its connection if the body has all arrived.
 func (r *Reply) Discard() {
-	if length := r.Header.ContentLength(); length > 0 && length <= r.conn.reader.Buffered() {
+	if length := r.Header.ContentLength(); length > 0 && length <= r.reader.Buffered() {
 		_, _ = io.Copy(io.Discard, r)
 	}
 	r.Close()
@@ -135,10 +147,12 @@ func (r *Reply) Close() {
 		bulk.Reset(nil)
 		r.caller.client.bulkReaders.Put(bulk)
 	}
-	if r.caller.release(r.conn) && r.reusable && r.drained && r.conn.reader.Buffered() == 0 {
+	if r.caller.release(r.conn) && r.reusable && r.drained && r.reader.Buffered() == 0 && r.conn.reader.Buffered() == 0 {
 		r.caller.client.putIdle(r.to, r.conn)
 	} else {
 		r.conn.abort()
 	}
-	fasthttp.ReleaseResponse(r.response)
+	if r.response != nil {
+		fasthttp.ReleaseResponse(r.response)
+	}
 }

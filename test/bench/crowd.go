@@ -69,41 +69,56 @@ func (b *bench) longPolls(ctx context.Context, name string) error {
 		fmt.Printf("A process may open only %d descriptors here, and %d polls need %d (`ulimit -Hn`).\n", b.descriptors, b.crowd, 2*b.crowd+spareDescriptors)
 	}
 	var all []*series
+	var atTheEnd []float64
 	for _, proxy := range b.contenders {
 		// One stage each, because idle upstream connections would use up the coordinator's descriptors.
 		err := b.withStage(ctx, setup{Clients: size, Patient: true}, []string{proxy}, func(s *stage) error {
 			all = append(all, s.series(newJob(plan{pages: 2, gather: size}, ""))...)
-			return b.holdPolls(ctx, name, all[len(all)-1])
+			peak, err := b.holdPolls(ctx, name, all[len(all)-1])
+			atTheEnd = append(atTheEnd, peak)
+			return err
 		})
 		if err != nil {
 			return fmt.Errorf("%s: %w", proxy, err)
 		}
 	}
 	perRequest().table(all)
+	columns("Proxy", "Peak MB, once all the queries have then ended within a second")
+	for i, s := range all {
+		row(s.name, number(atTheEnd[i]/megabyte))
+	}
 	memory := memoryTarget(all, 400)
 	memory.what, memory.scaled = memory.what+", with no errors", size < fullCrowd
 	judge(memory)
 	return nil
 }
 
-func (b *bench) holdPolls(ctx context.Context, name string, s *series) error {
+// holdPolls samples the long polls, and returns the peak memory once their queries have all ended at once too.
+func (b *bench) holdPolls(ctx context.Context, name string, s *series) (atTheEnd float64, err error) {
 	ctx, hangUp := context.WithTimeout(ctx, crowdLimit)
 	defer hangUp()
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	clients, err := assemble(ctx, s.addr, s.job.gather, s.job, start)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	save := b.profile(ctx, s.contender, name, 3*longPoll)
 	err = s.record(clients, func() error {
-		unleash(clients, fail, (*client).finish)()
+		unleash(clients, fail, func(c *client) (err error) {
+			for err == nil && c.pages < c.job.pages {
+				err = c.poll()
+			}
+			return err
+		})()
 		return context.Cause(ctx)
 	})
 	if err != nil {
-		return err
+		return 0, err
 	}
-	return save()
+	unleash(clients, fail, (*client).finish)()
+	atTheEnd, err = s.process.peakMemory()
+	return atTheEnd, errors.Join(err, context.Cause(ctx), save())
 }
 
 // line is a measurement of a full queue.
@@ -122,11 +137,11 @@ func (b *bench) waiting(ctx context.Context, name string) error {
 	}
 	heading("%d waiting queries from %d users", b.crowd, b.crowd/queriesPerUser)
 	fmt.Println("\nThe cluster has one slot and a query runs for 10 ms. Every client polls, and submits again when its query ends.")
-	fmt.Println("A decision is one run of the queue's script in Redis, including those that tell a poll to wait on.")
+	fmt.Println("A decision is one run of the queue's script in Redis, including those that report a batch of polls.")
 	sizes := [...]int{b.crowd / 10, b.crowd}
 	var lines [len(sizes)]line
 	for i, size := range sizes {
-		err := b.withStage(ctx, setup{Clients: size, Slots: 1, Patient: true}, []string{gateway}, func(s *stage) (err error) {
+		err := b.withStage(ctx, setup{Clients: size, Slots: 1}, []string{gateway}, func(s *stage) (err error) {
 			lines[i], err = b.keepWaiting(ctx, fmt.Sprint(name, "-", size), s)
 			return err
 		})

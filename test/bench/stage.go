@@ -35,7 +35,7 @@ type setup struct {
 	Clients  int
 	Compress bool
 	Slots    int  // the cluster's max_running; zero for a limit that never binds
-	Patient  bool // whether polls and unpolled queries may last minutes
+	Patient  bool // whether polls may last minutes
 }
 
 // contender is one way to reach the coordinator.

@@ -139,8 +139,9 @@ local function renew_one(r)
     return 'ended'
   end
   if PROGRESS[e.state] < (PROGRESS[r.reached] or 0) or (e.partial and r.complete) then return '' end
-  if not e.cause then
-    if e.state == 'running' and tonumber(r.polled) > tonumber(e.polled) then occupy(e) end
+  local polled, deadline = tonumber(r.polled) > tonumber(e.polled), tonumber(e.deadline)
+  if not e.cause and (polled or deadline < tonumber(r.deadline) or deadline <= now) then
+    if e.state == 'running' and polled then occupy(e) end
     renew(e, r)
   end
   return e.state

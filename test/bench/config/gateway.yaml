@@ -26,5 +26,4 @@ routing:
 {{if .Patient}}
 # Gathering the crowd takes longer than a coordinator would hold a poll.
 retry: {max_silence: 4m}
-cancel: {start_within: 5m}
 {{end}}
