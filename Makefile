@@ -7,9 +7,12 @@ SHA256 = $(if $(shell command -v sha256sum),sha256sum,shasum -a 256)
 LINT_VERSION := 2.12.2
 LINT_HOME := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/sql-engines/golangci-lint-$(LINT_VERSION)
 LINT := $(LINT_HOME)/bin/golangci-lint
+# A release is optimised by a CPU profile of the benchmark, which `make profile` renews.
+PROFILE := cmd/gateway/release.pgo
+RELEASE = CGO_ENABLED=0 go build -trimpath -pgo $(PROFILE) -ldflags '-s -w -X main.version=$(VERSION)'
 DASHBOARD := internal/admin/dashboard
 
-.PHONY: build dist run test compat faults fuzz lint demo bench
+.PHONY: build dist run test compat faults fuzz lint demo bench profile
 
 build:
 	go build -trimpath -ldflags '-X main.version=$(VERSION)' -o bin/gateway ./cmd/gateway
@@ -18,8 +21,7 @@ dist:
 	mkdir -p '$(DIST)' && rm -f '$(DIST)'/gateway-* '$(DIST)/SHA256SUMS'
 	for platform in $(PLATFORMS); do \
 		os=$${platform%/*} arch=$${platform#*/}; \
-		CGO_ENABLED=0 GOOS=$$os GOARCH=$$arch go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)' \
-			-o '$(DIST)'/gateway-$$os-$$arch ./cmd/gateway || exit 1; \
+		GOOS=$$os GOARCH=$$arch $(RELEASE) -o '$(DIST)'/gateway-$$os-$$arch ./cmd/gateway || exit 1; \
 	done
 	cd '$(DIST)' && $(SHA256) gateway-* > SHA256SUMS
 
@@ -58,11 +60,18 @@ lint: $(LINT) $(DASHBOARD)/node_modules/.package-lock.json
 	for platform in $(PLATFORMS); do GOOS=$${platform%/*} GOARCH=$${platform#*/} go build ./... || exit 1; done
 	GOOS=windows GOARCH=amd64 go build ./...
 
-# The gateway is built as for a release. `make bench BENCHFLAGS=-h` lists the flags.
+# `make bench BENCHFLAGS=-h` lists the flags.
 bench:
 	go run ./internal/testkit/lab/install
-	CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)' -o bin/gateway ./cmd/gateway
+	$(RELEASE) -o bin/gateway ./cmd/gateway
 	go run ./test/bench -gateway bin/gateway $(BENCHFLAGS)
+
+# The profile names the binary's path, hence the temporary folder.
+profile:
+	go run ./internal/testkit/lab/install
+	dir=$$(mktemp -d) && CGO_ENABLED=0 go build -trimpath -o $$dir/gateway ./cmd/gateway && \
+	go run ./test/bench -gateway $$dir/gateway -contenders gateway -only polls,pages,short -turns 1 -duration 15s -profile $$dir && \
+	go tool pprof -proto -output $(PROFILE) $$dir/polls-1.pprof $$dir/pages-1.pprof $$dir/short-1.pprof && rm -r $$dir
 
 demo:
 	go run ./internal/testkit/lab/install

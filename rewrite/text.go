@@ -16,12 +16,19 @@ func isSpace(c byte) bool {
 // Real keys and URLs do, which spares them the allocations of encoding/json.
 func isPlain(text []byte) bool {
 	for _, c := range text {
-		if c < ' ' || c > '~' || c == '"' || c == '\\' {
+		if !plainBytes[c] {
 			return false
 		}
 	}
 	return true
 }
+
+var plainBytes = func() (plain [256]bool) {
+	for c := ' '; c <= '~'; c++ {
+		plain[c] = c != '"' && c != '\\'
+	}
+	return plain
+}()
 
 // unquote decodes a JSON string, given with both quotes. The result may share
 // its memory.

@@ -8,13 +8,20 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime/debug"
 	"strings"
 
 	"github.com/presto-gateway/gateway/internal/app"
 )
 
-// version is set by the linker.
-var version = "dev"
+// version is set by the linker, or else is what the go command knows of the commit.
+var version string
+
+func init() {
+	if build, ok := debug.ReadBuildInfo(); ok && version == "" {
+		version = build.Main.Version
+	}
+}
 
 const usage = `Usage:
   gateway [--config FILE] [--cluster URL]...

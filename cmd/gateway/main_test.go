@@ -35,7 +35,7 @@ func repositoryConfig(t *testing.T) string {
 }
 
 func TestVersionAndHelpGoToStandardOutput(t *testing.T) {
-	for line, want := range map[string]string{"version": "gateway dev\n", "help": usage, "--help": usage, "-h": usage, "route -h": usage} {
+	for line, want := range map[string]string{"version": "gateway (devel)\n", "help": usage, "--help": usage, "-h": usage, "route -h": usage} {
 		exitCode, stdout, stderr := command(t, strings.Fields(line)...)
 		assert.Zero(t, exitCode, line)
 		assert.Equal(t, want, stdout, line)
