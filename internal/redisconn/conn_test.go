@@ -3,6 +3,7 @@ package redisconn
 import (
 	"bytes"
 	"context"
+	"errors"
 	"io"
 	"log/slog"
 	"strings"
@@ -221,4 +222,24 @@ func TestSentinelFailoverKeepsDataAndSubscriptions(t *testing.T) {
 	roundTrip("after")
 	require.NoError(t, c.command(t.Context(), "GET", c.Key("a", "b")))
 	require.NoError(t, c.write())
+}
+
+func TestWaitingForAConnectionIsNoOutage(t *testing.T) {
+	t.Parallel()
+	c := open(t, lab.StartRedis(t).URL(), func(cfg *config.Redis) { cfg.Timeout = 3 * time.Second })
+	require.NoError(t, c.check())
+	var calls sync.WaitGroup
+	for range 5 * maxCalls {
+		calls.Go(func() {
+			assert.NoError(t, c.Do(t.Context(), func(ctx context.Context, client redis.UniversalClient) error {
+				// The last fifth waits for longer than the timeout.
+				if err := client.BLPop(ctx, time.Second, "nothing").Err(); !errors.Is(err, redis.Nil) {
+					return err
+				}
+				return nil
+			}))
+		})
+	}
+	calls.Wait()
+	assert.True(t, c.Up())
 }
