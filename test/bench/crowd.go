@@ -207,7 +207,7 @@ func (b *bench) keepWaiting(ctx context.Context, name string, s *stage) (line, e
 // watchLine measures for window, and on until a slot has been handed over.
 func (s *stage) watchLine(ctx context.Context, window time.Duration) (l line, err error) {
 	c := s.find(gateway)
-	store := redis.NewClient(&redis.Options{Addr: c.redisAddr})
+	store := redis.NewClient(&redis.Options{Addr: c.storeAddr})
 	defer func() { _ = store.Close() }()
 	if err := store.ConfigResetStat(ctx).Err(); err != nil {
 		return l, err

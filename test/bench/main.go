@@ -23,13 +23,14 @@ const scenarioLimit = 10 * time.Minute
 
 // bench is one run's settings.
 type bench struct {
-	gateway     string // the binary
-	contenders  []string
-	turns       int
-	duration    time.Duration
-	crowd       int
-	profiles    string
-	descriptors int // how many each process may open
+	gateway      string // the binary
+	trinoGateway string // its jar, if it is to be compared
+	contenders   []string
+	turns        int
+	duration     time.Duration
+	crowd        int
+	profiles     string
+	descriptors  int // how many each process may open
 }
 
 type scenario struct {
@@ -64,6 +65,7 @@ func run(ctx context.Context) error {
 	flag.Func("only", "run only these `scenarios`, of "+strings.Join(names, ","), narrow(&names))
 	flag.Func("contenders", "measure only these `proxies`, of "+strings.Join(b.contenders, ","), narrow(&b.contenders))
 	flag.StringVar(&b.gateway, "gateway", "bin/gateway", "the gateway's `binary`")
+	flag.StringVar(&b.trinoGateway, "trino-gateway", "", "add trino-gateway's `jar` to polls, pages and short; needs Java and PostgreSQL")
 	flag.IntVar(&b.turns, "turns", 5, "how often each contender is measured")
 	flag.DurationVar(&b.duration, "duration", 2*time.Second, "how long a measurement starts new queries")
 	flag.IntVar(&b.crowd, "crowd", fullCrowd, "how many `clients` poll or wait in longpolls and waiting")
@@ -115,6 +117,11 @@ func (b *bench) prepare() (err error) {
 	}
 	if b.gateway, err = filepath.Abs(b.gateway); err != nil {
 		return err
+	}
+	if b.trinoGateway != "" {
+		if b.trinoGateway, err = filepath.Abs(b.trinoGateway); err != nil {
+			return err
+		}
 	}
 	if err := b.checkPrograms(); err != nil {
 		return err

@@ -58,9 +58,10 @@ func (b *bench) measure(ctx context.Context, s *series, count int, profile strin
 			return err
 		}
 	}
-	if err := repeat(clients, b.duration/8); err != nil {
+	if err := repeat(clients, max(s.warmUp, b.duration/8)); err != nil {
 		return fmt.Errorf("warming up: %w", err)
 	}
+	s.warmUp = 0
 	save := b.profile(ctx, s.contender, profile, b.duration)
 	if err := s.record(clients, func() error { return repeat(clients, b.duration) }); err != nil {
 		return err

@@ -68,7 +68,7 @@ func (p *process) ready(addr string, workers int) bool {
 		pid, _ := strconv.Atoi(child)
 		p.pids = append(p.pids, pid)
 	}
-	return len(p.pids) == 1+workers
+	return len(p.pids) >= 1+workers
 }
 
 func (p *process) stop() {

@@ -9,7 +9,11 @@ import (
 
 // compare measures every contender on one plan and prints the table.
 func (b *bench) compare(ctx context.Context, name string, turns, clients int, p plan, u unit) (all []*series, err error) {
-	err = b.withStage(ctx, setup{Clients: clients}, b.contenders, func(s *stage) error {
+	names := b.contenders
+	if b.trinoGateway != "" && p.megabytes <= 1 { // it refuses pages over 32 MB
+		names = append(slices.Clone(names), trinoGateway)
+	}
+	err = b.withStage(ctx, setup{Clients: clients}, names, func(s *stage) error {
 		all = s.series(newJob(p, ""))
 		return b.takeTurns(ctx, name, turns, clients, all)
 	})

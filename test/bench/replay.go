@@ -203,13 +203,22 @@ func (c *replayConn) add(parts ...string) {
 	}
 }
 
+// host believes X-Forwarded-Host and -Port, as trino-gateway needs of a coordinator.
+func (c *replayConn) host() string {
+	h := &c.request.Header
+	if host, port := h.Peek("X-Forwarded-Host"), h.Peek("X-Forwarded-Port"); len(port) > 0 {
+		return string(host) + ":" + string(port)
+	}
+	return string(h.Host())
+}
+
 func (c *replayConn) beginPage(id string) {
 	c.page = c.page[:0]
-	c.add(`{"id":"`, id, `","infoUri":"http://`, string(c.request.Header.Host()), "/ui/query.html?", id, `",`)
+	c.add(`{"id":"`, id, `","infoUri":"http://`, c.host(), "/ui/query.html?", id, `",`)
 }
 
 func (c *replayConn) link(key string, path ...string) {
-	c.add(`"`, key, `":"http://`, string(c.request.Header.Host()), "/v1/statement/")
+	c.add(`"`, key, `":"http://`, c.host(), "/v1/statement/")
 	c.add(path...)
 	c.add(`",`)
 }

@@ -4,8 +4,10 @@ package main
 
 import (
 	"fmt"
+	"math"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -27,6 +29,9 @@ func (b *bench) describeMachine() {
 		} else {
 			fmt.Printf("- %s\n", version(b.program(name), "-v"))
 		}
+	}
+	if b.trinoGateway != "" {
+		fmt.Printf("- %s, %s\n", filepath.Base(b.trinoGateway), version("java", "--version"))
 	}
 	fmt.Printf("- Turns: %d of %v, each after a warm-up. Figures are medians over turns, with the range in brackets.\n", b.turns, b.duration)
 	fmt.Println("- CPU is the proxy's own user and system time. Memory is peak resident size, summed over its processes.")
@@ -59,7 +64,7 @@ func row(cells ...string) { fmt.Println("| " + strings.Join(cells, " | ") + " |"
 // number keeps about three digits.
 func number(v float64) string {
 	switch {
-	case v == 0:
+	case v == 0 || math.IsNaN(v) || math.IsInf(v, 0):
 		return none
 	case v >= 100:
 		return fmt.Sprintf("%.0f", v)

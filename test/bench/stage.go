@@ -14,16 +14,18 @@ import (
 	"slices"
 	"strings"
 	"text/template"
+	"time"
 
 	"github.com/presto-gateway/gateway/internal/testkit/lab"
 )
 
 // The contenders. direct is no proxy at all.
 const (
-	direct  = "direct"
-	nginx   = "nginx"
-	haproxy = "haproxy"
-	gateway = "gateway"
+	direct       = "direct"
+	nginx        = "nginx"
+	haproxy      = "haproxy"
+	gateway      = "gateway"
+	trinoGateway = "trino-gateway"
 )
 
 //go:embed config
@@ -41,11 +43,13 @@ type setup struct {
 // contender is one way to reach the coordinator.
 type contender struct {
 	name, addr string
-	process    *process // nil for direct
+	process    *process      // nil for direct
+	warmUp     time.Duration // before its first turn, if it needs more than before any other
+	storeAddr  string        // of its Redis or PostgreSQL
 
 	// For the gateway only.
-	adminAddr, redisAddr string
-	redis                *process
+	adminAddr string
+	redis     *process
 }
 
 // stage is one scenario's servers. They are new for each, so peak memory is that scenario's.
@@ -75,10 +79,15 @@ func (b *bench) withStage(ctx context.Context, asked setup, names []string, play
 	}
 	for _, name := range names {
 		c := &contender{name: name, addr: s.Upstream}
-		if name != direct {
-			if err := s.startProxy(ctx, c, b.program(name)); err != nil {
-				return err
-			}
+		switch name {
+		case direct:
+		case trinoGateway:
+			err = s.startTrinoGateway(ctx, c, b.trinoGateway)
+		default:
+			err = s.startProxy(ctx, c, b.program(name))
+		}
+		if err != nil {
+			return err
 		}
 		s.contenders = append(s.contenders, c)
 	}
@@ -152,11 +161,11 @@ func (s *stage) startProxy(ctx context.Context, c *contender, program string) (e
 }
 
 func (s *stage) startRedis(ctx context.Context, c *contender) (err error) {
-	if c.redisAddr, err = lab.FreeAddr(); err != nil {
+	if c.storeAddr, err = lab.FreeAddr(); err != nil {
 		return err
 	}
-	host, port, _ := strings.Cut(c.redisAddr, ":")
-	c.redis, err = s.start(ctx, c.redisAddr, 0, redisProgram(), "--bind", host, "--port", port, "--save", "")
+	host, port, _ := strings.Cut(c.storeAddr, ":")
+	c.redis, err = s.start(ctx, c.storeAddr, 0, redisProgram(), "--bind", host, "--port", port, "--save", "")
 	return err
 }
 
@@ -169,12 +178,13 @@ func (s *stage) writeConfig(file string, c *contender) error {
 	if err != nil {
 		return err
 	}
+	_, port, _ := strings.Cut(c.addr, ":")
 	return errors.Join(config.Execute(out, struct {
 		setup
-		Listen, Admin, Redis        string
+		Listen, Port, Admin, Store  string
 		Cores, Connections, Sockets int
 	}{
-		setup: s.setup, Listen: c.addr, Admin: c.adminAddr, Redis: c.redisAddr, Cores: runtime.NumCPU(),
+		setup: s.setup, Listen: c.addr, Port: port, Admin: c.adminAddr, Store: c.storeAddr, Cores: runtime.NumCPU(),
 		// Both proxies size tables by these, so they follow the load.
 		Connections: s.Clients + 32, Sockets: 3*s.Clients + 256,
 	}), out.Close())

@@ -83,7 +83,7 @@ func TestRedisWithTLSAndTheLeastACL(t *testing.T) {
 }
 
 func TestAGatewayThatRedisTurnsAwayDoesNotStart(t *testing.T) {
-	server := lab.StartRedisWith(t, lab.RedisOptions{Password: "right"})
+	server := lab.StartRedisWith(t, lab.RedisOptions{User: "operator", Password: "right"})
 	require.NoError(t, server.Client().ACLSetUser(t.Context(), "idle", "on", ">hush-hush").Err())
 	for login, reply := range map[string]string{"": "NOAUTH", ":hush-hush@": "WRONGPASS", "idle:hush-hush@": "NOPERM"} {
 		err := harness.StartError(t, fmt.Sprintf("clusters: [{url: 'http://127.0.0.1:1'}]\nredis: {url: 'redis://%s%s', timeout: 10s}", login, server.Addr))

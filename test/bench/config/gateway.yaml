@@ -2,7 +2,7 @@ listen: {{.Listen}}
 admin: {listen: "{{.Admin}}"}
 data_dir: data
 secrets: [a-secret-that-only-the-benchmark-uses-0123456789]
-redis: {url: "redis://{{.Redis}}/0"}
+redis: {url: "redis://{{.Store}}/0"}
 audit: {path: audit.jsonl}
 shutdown: {timeout: 1s}
 
