@@ -74,6 +74,8 @@ func (c *call) finish() {
 	if c.visiting {
 		c.visit.Leave(c.broken || c.ctx.Err() != nil && errors.Is(context.Cause(c.ctx), errClientGone))
 	}
+	// An idle connection must not keep a page's buffer, or a query's SQL and credentials, alive.
+	c.fetched, c.visit, c.visiting = fetched{}, query.Visit{}, false
 }
 
 // beginVisit counts the request as a sign of life from the query's client.

@@ -33,7 +33,7 @@ type Log struct {
 	logger  *slog.Logger
 	metrics *metrics
 
-	writingSince atomic.Pointer[time.Time] // nil between writes
+	lockedSince atomic.Pointer[time.Time] // nil while mu is free
 
 	mu           sync.Mutex
 	out          output
@@ -80,8 +80,8 @@ func (l *Log) Submitted(s *Statement) error {
 		l.writeOrKeep(maxPendingBytes, line)
 		return nil
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
+	l.lock()
+	defer l.unlock()
 	if err := l.writeInOrder(line); err != nil {
 		return fmt.Errorf("cannot write the audit log: %w", err)
 	}
@@ -106,10 +106,10 @@ func (l *Log) Admin(c Change) {
 	l.writeOrKeep(maxPendingBytes, changeLine(c))
 }
 
-// Hangs reports whether a write is stuck, on a pipe that nobody reads or a
-// volume that does not answer. Every other write waits behind it.
+// Hangs reports whether the log is stuck, on a pipe that nobody reads or a
+// volume that does not answer. Every write waits behind that.
 func (l *Log) Hangs() bool {
-	since := l.writingSince.Load()
+	since := l.lockedSince.Load()
 	return since != nil && time.Since(*since) > hangsAfter
 }
 
@@ -138,8 +138,8 @@ func (l *Log) Run(ctx context.Context) {
 // Close tries the kept records once more and flushes the file to disk. Its
 // error says how many records were lost. Later records count as dropped.
 func (l *Log) Close() error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
+	l.lock()
+	defer l.unlock()
 	if l.closed {
 		return nil
 	}
@@ -154,11 +154,21 @@ func (l *Log) Close() error {
 	return errors.Join(err, l.out.close())
 }
 
+func (l *Log) lock() {
+	l.mu.Lock()
+	l.lockedSince.Store(new(time.Now()))
+}
+
+func (l *Log) unlock() {
+	l.lockedSince.Store(nil)
+	l.mu.Unlock()
+}
+
 func (l *Log) toFile() bool { return l.cfg.Path != "-" }
 
 func (l *Log) writeOrKeep(limit int, lines ...[]byte) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
+	l.lock()
+	defer l.unlock()
 	for i, line := range lines {
 		if l.writeInOrder(line) != nil {
 			l.keep(limit, lines[i:])
@@ -197,9 +207,7 @@ func (l *Log) writePending() error {
 }
 
 func (l *Log) write(line []byte) error {
-	l.writingSince.Store(new(time.Now()))
 	err := l.out.write(line)
-	l.writingSince.Store(nil)
 	if err == nil {
 		return nil
 	}
@@ -241,8 +249,8 @@ func (l *Log) drop(records int) {
 }
 
 func (l *Log) catchUp() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
+	l.lock()
+	defer l.unlock()
 	if l.closed {
 		return
 	}

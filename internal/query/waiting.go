@@ -13,7 +13,7 @@ const (
 	// crowd is the number of open queries beyond which polls are held longer.
 	crowd = 2000
 	// reclaim is the longest that a waiting query goes without asking the store itself.
-	reclaim = 5 * time.Minute
+	reclaim = time.Minute
 )
 
 // patience is how long a held query keeps its turn without a poll.
@@ -24,7 +24,7 @@ func (r *Ref) patience() time.Duration { return max(r.Policy.DisconnectGrace, 2*
 func (v Visit) HoldFor() time.Duration {
 	v.m.mu.Lock()
 	defer v.m.mu.Unlock()
-	return max(holdPoll, min(holdPoll*time.Duration(len(v.m.tracked))/crowd, v.ref.patience()/4))
+	return max(holdPoll, min(holdPoll*time.Duration(len(v.m.tracked))/crowd, v.ref.patience()/4, v.ref.Policy.AbandonAfter/4))
 }
 
 // Woken returns a channel that is closed when a held query is worth claiming

@@ -2,7 +2,6 @@ package queue
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -59,8 +58,10 @@ func OpenJournal(memory *Memory, path string, logger *slog.Logger) (*Journal, er
 
 func (j *Journal) open() error {
 	// Two containers can share a volume and still both have the port.
-	if locked, err := j.lock.TryLock(); !locked {
-		return cmp.Or(err, ErrInUse)
+	if locked, err := j.lock.TryLock(); err != nil {
+		j.logger.Warn("cannot lock the query journal; let no second gateway use this data_dir", "error", err)
+	} else if !locked {
+		return ErrInUse
 	}
 	data, err := os.ReadFile(j.path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {

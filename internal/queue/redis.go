@@ -70,7 +70,11 @@ func (r *Redis) run(ctx context.Context, step string, a args, rec *Record) *redi
 	}
 	argv[1], _ = json.Marshal(a) // plain data
 	cmd := redis.NewCmd(ctx)
-	err := r.conn.Do(ctx, func(ctx context.Context, client redis.UniversalClient) error {
+	do := r.conn.Do
+	if step == "renew" || step == "sweep" || step == "sync" {
+		do = r.conn.DoFirst
+	}
+	err := do(ctx, func(ctx context.Context, client redis.UniversalClient) error {
 		cmd = r.script.Run(ctx, client, []string{r.base}, argv...)
 		return cmd.Err()
 	})

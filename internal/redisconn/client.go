@@ -14,8 +14,15 @@ import (
 	"github.com/presto-gateway/gateway/internal/config"
 )
 
-// maxCalls keeps a Redis busy across a network, and its line of commands short.
-const maxCalls = 32
+const (
+	// maxCalls keeps a Redis busy across a network, and its own line of commands short.
+	maxCalls = 32
+	// spareConnections are for probes and DoFirst.
+	spareConnections = 8
+	// timeoutsInLine is how long a call may wait for a connection. With the call
+	// itself, that is the default of retry.max_silence.
+	timeoutsInLine = 4
+)
 
 func newClient(cfg config.Redis) (redis.UniversalClient, error) {
 	options, err := clientOptions(cfg)
@@ -58,7 +65,7 @@ func clientOptions(cfg config.Redis) (*redis.UniversalOptions, error) {
 		ReadTimeout:           cfg.Timeout,
 		WriteTimeout:          cfg.Timeout,
 		PoolTimeout:           cfg.Timeout,
-		PoolSize:              maxCalls + 1, // and a probe
+		PoolSize:              maxCalls + spareConnections,
 
 		Protocol:                 2, // under 3, each command also looks for pushed messages
 		DisableIdentity:          true,

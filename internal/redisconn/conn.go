@@ -23,6 +23,11 @@ import (
 // A write that fails with it may or may not have happened.
 var ErrUnavailable = errors.New("redis is unavailable")
 
+var errTooSlow = errors.New("it does not keep up with the calls")
+
+// Use is what a call does with Redis.
+type Use func(ctx context.Context, client redis.UniversalClient) error
+
 // Conn is a pool of connections to Redis. It is safe for concurrent use.
 type Conn struct {
 	client  redis.UniversalClient
@@ -90,24 +95,45 @@ func (c *Conn) Now() time.Time { return c.clock.now() }
 func (c *Conn) Key(tag, name string) string { return c.prefix + "{" + tag + "}:" + name }
 
 // Do calls use under the configured timeout, or fails at once while Redis is
-// down. The wait for a free connection is not timed, because a burst of calls
-// is no outage. use must give its context to every command, and its writes must
-// be idempotent, because a Cluster client repeats a command whose reply was lost.
+// down. use must give its context to every command, and its writes must be
+// idempotent, because a Cluster client repeats a command whose reply was lost.
 //
 // A command that fails because Redis cannot serve marks it down, and the error
 // wraps ErrUnavailable. Other errors are returned as they are.
-func (c *Conn) Do(ctx context.Context, use func(ctx context.Context, client redis.UniversalClient) error) error {
+//
+// Calls wait in line for a connection. A burst is no outage, but a line that
+// takes several timeouts is.
+func (c *Conn) Do(ctx context.Context, use Use) error {
+	select {
+	case c.calls <- struct{}{}:
+	default:
+		if err := c.waitInLine(ctx); err != nil {
+			return err
+		}
+	}
+	defer func() { <-c.calls }()
+	return c.DoFirst(ctx, use)
+}
+
+func (c *Conn) waitInLine(ctx context.Context) error {
 	if !c.Up() {
 		return ErrUnavailable
 	}
+	line, cancel := context.WithTimeout(ctx, timeoutsInLine*c.timeout)
+	defer cancel()
 	select {
 	case c.calls <- struct{}{}:
-		defer func() { <-c.calls }()
-	case <-ctx.Done():
-		return ctx.Err()
+		return nil
+	case <-line.Done():
+		return c.fail(ctx, errTooSlow)
 	}
+}
+
+// DoFirst is Do without the line, for the few goroutines whose delay would make
+// other replicas give up on this one's queries.
+func (c *Conn) DoFirst(ctx context.Context, use Use) error {
 	if !c.Up() {
-		return ErrUnavailable // the calls ahead have found out
+		return ErrUnavailable
 	}
 	call, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()

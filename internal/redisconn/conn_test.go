@@ -243,3 +243,15 @@ func TestWaitingForAConnectionIsNoOutage(t *testing.T) {
 	calls.Wait()
 	assert.True(t, c.Up())
 }
+
+func TestALineThatDoesNotMoveIsAnOutageThatUpkeepSkips(t *testing.T) {
+	t.Parallel()
+	c := open(t, lab.StartRedis(t).URL(), func(cfg *config.Redis) { cfg.Timeout = time.Second })
+	require.NoError(t, c.check())
+	for range maxCalls {
+		c.calls <- struct{}{}
+	}
+	require.NoError(t, c.DoFirst(t.Context(), func(ctx context.Context, client redis.UniversalClient) error { return client.Ping(ctx).Err() }))
+	require.ErrorIs(t, c.write(), errTooSlow)
+	assert.False(t, c.Up())
+}

@@ -4,13 +4,12 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
-	"github.com/redis/go-redis/v9"
 	"golang.org/x/sync/errgroup"
 )
 
@@ -83,13 +82,17 @@ func (b *bench) longPolls(ctx context.Context, name string) error {
 		}
 	}
 	perRequest().table(all)
-	columns("Proxy", "Peak MB, once all the queries have then ended within a second")
+	columns("Proxy", "Peak MB, once all the queries have then ended together")
 	for i, s := range all {
 		row(s.name, number(atTheEnd[i]/megabyte))
 	}
 	memory := memoryTarget(all, 400)
 	memory.what, memory.scaled = memory.what+", with no errors", size < fullCrowd
-	judge(memory)
+	burst := target{what: "The same, once all have ended", limit: memory.limit, scaled: memory.scaled}
+	if i := slices.Index(b.contenders, gateway); i >= 0 {
+		burst.values = []float64{atTheEnd[i] / megabyte}
+	}
+	judge(memory, burst)
 	return nil
 }
 
@@ -119,127 +122,4 @@ func (b *bench) holdPolls(ctx context.Context, name string, s *series) (atTheEnd
 	unleash(clients, fail, (*client).finish)()
 	atTheEnd, err = s.process.peakMemory()
 	return atTheEnd, errors.Join(err, context.Cause(ctx), save())
-}
-
-// line is a measurement of a full queue.
-type line struct {
-	gaps                  []time.Duration // from a query's end to the next POST, at the coordinator
-	scripts, scriptMicros float64         // Redis's runs of the queue's script
-	elapsed               time.Duration
-	peakMemory            float64
-}
-
-func (l line) perDecision() float64 { return l.scriptMicros / l.scripts }
-
-func (b *bench) waiting(ctx context.Context, name string) error {
-	if !b.hasGateway() {
-		return nil
-	}
-	heading("%d waiting queries from %d users", b.crowd, b.crowd/queriesPerUser)
-	fmt.Println("\nThe cluster has one slot and a query runs for 10 ms. Every client polls, and submits again when its query ends.")
-	fmt.Println("A decision is one run of the queue's script in Redis, including those that report a batch of polls.")
-	sizes := [...]int{b.crowd / 10, b.crowd}
-	var lines [len(sizes)]line
-	for i, size := range sizes {
-		err := b.withStage(ctx, setup{Clients: size, Slots: 1}, []string{gateway}, func(s *stage) (err error) {
-			lines[i], err = b.keepWaiting(ctx, fmt.Sprint(name, "-", size), s)
-			return err
-		})
-		if err != nil {
-			return fmt.Errorf("%d waiting: %w", size, err)
-		}
-	}
-	columns("Waiting", "Slots handed over", "Slot free p50, ms", "Slot free p99, ms", "Decisions/s", "Redis, µs/decision", "Redis, µs/hand-over", "Peak MB")
-	for i, l := range lines {
-		row(fmt.Sprint(sizes[i]), fmt.Sprint(len(l.gaps)), number(percentile(l.gaps, 50)), number(percentile(l.gaps, 99)),
-			number(l.scripts/l.elapsed.Seconds()), number(l.perDecision()), number(l.scriptMicros/float64(len(l.gaps))), number(l.peakMemory/megabyte))
-	}
-	few, many, scaled := lines[0], lines[1], b.crowd < fullCrowd
-	judge(
-		target{"A freed slot is in use again, p99, ms", 20, []float64{percentile(many.gaps, 99)}, scaled},
-		target{fmt.Sprintf("Redis time per decision, × that at %d", sizes[0]), 2, []float64{many.perDecision() / few.perDecision()}, scaled},
-	)
-	return nil
-}
-
-// keepWaiting fills the queue behind one query, lets that end, and watches the queue move.
-func (b *bench) keepWaiting(ctx context.Context, name string, s *stage) (line, error) {
-	window := time.Duration(b.turns) * b.duration
-	ctx, hangUp := context.WithTimeout(ctx, crowdLimit+window)
-	defer hangUp()
-	ctx, fail := context.WithCancelCause(ctx)
-	defer fail(nil)
-
-	c, j := s.find(gateway), newJob(plan{pages: 1, runMillis: 10}, "")
-	first, err := dial(ctx, c.addr, s.Clients, j)
-	if err != nil {
-		return line{}, err
-	}
-	if err := start(first); err != nil {
-		return line{}, err
-	}
-	clients, err := assemble(ctx, c.addr, s.Clients, j, (*client).submit)
-	if err != nil {
-		return line{}, err
-	}
-	wait := unleash(clients, fail, func(c *client) error {
-		err := c.finish()
-		for err == nil {
-			err = c.run()
-		}
-		return err
-	})
-	defer func() { hangUp(); wait() }()
-	if err := pause(ctx, 2*longPoll); err != nil { // until all are polling
-		return line{}, err
-	}
-	if err := first.finish(); err != nil {
-		return line{}, err
-	}
-	save := b.profile(ctx, c, name, window)
-	l, err := s.watchLine(ctx, window)
-	if err != nil {
-		return l, errors.Join(err, context.Cause(ctx))
-	}
-	return l, save()
-}
-
-// watchLine measures for window, and on until a slot has been handed over.
-func (s *stage) watchLine(ctx context.Context, window time.Duration) (l line, err error) {
-	c := s.find(gateway)
-	store := redis.NewClient(&redis.Options{Addr: c.storeAddr})
-	defer func() { _ = store.Close() }()
-	if err := store.ConfigResetStat(ctx).Err(); err != nil {
-		return l, err
-	}
-	if _, err := get(ctx, s.Upstream, gapsPath); err != nil {
-		return l, err
-	}
-	began := time.Now()
-	for len(l.gaps) == 0 {
-		if err := pause(ctx, window); err != nil {
-			return l, err
-		}
-		gaps, err := get(ctx, s.Upstream, gapsPath)
-		if err != nil {
-			return l, err
-		}
-		if err := json.Unmarshal(gaps, &l.gaps); err != nil {
-			return l, err
-		}
-	}
-	stats := store.InfoMap(ctx, "commandstats").Item("Commandstats", "cmdstat_evalsha")
-	l.elapsed = time.Since(began)
-	if _, err := fmt.Sscanf(stats, "calls=%f,usec=%f", &l.scripts, &l.scriptMicros); err != nil {
-		return l, fmt.Errorf("reading Redis's commandstats: %w", err)
-	}
-	queued, err := c.metric(ctx, "gateway_queries_queued")
-	if err != nil {
-		return l, err
-	}
-	if queued < 0.9*float64(s.Clients) {
-		return l, fmt.Errorf("only %.0f queries were waiting at the end", queued)
-	}
-	l.peakMemory, err = c.process.peakMemory()
-	return l, err
 }
