@@ -163,7 +163,7 @@ func remembers(want string, statements ...string) func(*scene) {
 		if s.session != "" {
 			s.session = ""
 			assert.False(s.t, slices.ContainsFunc(s.run(statements...).rows, isWanted), "the client needs no stored session")
-			s.awaitRanTwice(statements[0])
+			assert.Equal(s.t, audit.Finished, s.endedAgain(statements[0]).Outcome)
 		}
 	}
 }
@@ -182,16 +182,19 @@ func keepsATransactionOnOneCluster(s *scene) {
 	if s.session != "" {
 		s.session = ""
 		assert.NotEmpty(s.t, s.run(statements...).err, "the client needs no stored session")
-		s.awaitRanTwice(statements[0])
+		assert.Equal(s.t, "INCOMPATIBLE_CLIENT", s.endedAgain(statements[0]).ErrorName)
 	}
 }
 
-// awaitRanTwice tells a client that forgot its state from one that did not work at all.
-func (s *scene) awaitRanTwice(sql string) {
-	harness.Await(s.t, sql+" has finished twice", func() bool {
-		others := func(r harness.Record) bool { return r.SQL != sql || r.Outcome != audit.Finished }
-		return len(slices.DeleteFunc(harness.Audit("ended", s.gateway), others)) == 2
+// endedAgain is the record of a statement's second run. It tells a client that forgot
+// its state from one that did not work at all.
+func (s *scene) endedAgain(sql string) harness.Record {
+	var runs []harness.Record
+	harness.Await(s.t, sql+" has ended twice", func() bool {
+		runs = slices.DeleteFunc(harness.Audit("ended", s.gateway), func(r harness.Record) bool { return r.SQL != sql })
+		return len(runs) == 2
 	})
+	return runs[1]
 }
 
 func fetchesSegments(s *scene) {
