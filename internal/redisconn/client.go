@@ -19,9 +19,11 @@ const (
 	maxCalls = 32
 	// spareConnections are for probes and DoFirst.
 	spareConnections = 8
-	// timeoutsInLine is how long a call may wait for a connection. With the call
+	// timeoutsInLine is how long a call may wait behind slow ones. With the call
 	// itself, that is the default of retry.max_silence.
 	timeoutsInLine = 4
+	// briskCalls is how many calls fit into a timeout while Redis is not slow.
+	briskCalls = 10
 )
 
 func newClient(cfg config.Redis) (redis.UniversalClient, error) {

@@ -36,6 +36,7 @@ type Conn struct {
 	logger  *slog.Logger
 	clock   *clock
 	calls   chan struct{} // a place for each call in flight
+	served  atomic.Int64  // calls that have left their place
 
 	up       atomic.Bool
 	failures prometheus.Counter
@@ -101,8 +102,8 @@ func (c *Conn) Key(tag, name string) string { return c.prefix + "{" + tag + "}:"
 // A command that fails because Redis cannot serve marks it down, and the error
 // wraps ErrUnavailable. Other errors are returned as they are.
 //
-// Calls wait in line for a connection. A burst is no outage, but a line that
-// takes several timeouts is.
+// Calls wait in line for a connection. A burst is no outage, however long it
+// takes, but a long wait behind slow calls is.
 func (c *Conn) Do(ctx context.Context, use Use) error {
 	select {
 	case c.calls <- struct{}{}:
@@ -111,22 +112,33 @@ func (c *Conn) Do(ctx context.Context, use Use) error {
 			return err
 		}
 	}
-	defer func() { <-c.calls }()
+	defer c.leave()
 	return c.DoFirst(ctx, use)
 }
 
+// waitInLine needs no timer: a place comes free within a timeout, and once the
+// first in line has marked Redis down, the others pass without a call.
 func (c *Conn) waitInLine(ctx context.Context) error {
 	if !c.Up() {
 		return ErrUnavailable
 	}
-	line, cancel := context.WithTimeout(ctx, timeoutsInLine*c.timeout)
-	defer cancel()
+	began, servedBefore := time.Now(), c.served.Load()
 	select {
 	case c.calls <- struct{}{}:
-		return nil
-	case <-line.Done():
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	waited, served := time.Since(began), c.served.Load()-servedBefore
+	if waited > timeoutsInLine*c.timeout && waited*maxCalls > time.Duration(served)*c.timeout/briskCalls {
+		defer c.leave()
 		return c.fail(ctx, errTooSlow)
 	}
+	return nil
+}
+
+func (c *Conn) leave() {
+	c.served.Add(1)
+	<-c.calls
 }
 
 // DoFirst is Do without the line, for the few goroutines whose delay would make

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -244,14 +245,33 @@ func TestWaitingForAConnectionIsNoOutage(t *testing.T) {
 	assert.True(t, c.Up())
 }
 
-func TestALineThatDoesNotMoveIsAnOutageThatUpkeepSkips(t *testing.T) {
-	t.Parallel()
-	c := open(t, lab.StartRedis(t).URL(), func(cfg *config.Redis) { cfg.Timeout = time.Second })
-	require.NoError(t, c.check())
-	for range maxCalls {
-		c.calls <- struct{}{}
+func TestALongLineIsAnOutageOnlyBehindSlowCalls(t *testing.T) {
+	for _, tc := range []struct {
+		name  string
+		takes time.Duration
+		up    bool
+	}{{"burst", 50 * time.Millisecond, true}, {"slow", 900 * time.Millisecond, false}} {
+		t.Run(tc.name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				c := open(t, "redis://127.0.0.1:1", func(cfg *config.Redis) { cfg.Timeout = time.Second })
+				c.setState(nil)
+				began := time.Now()
+				var callers sync.WaitGroup
+				for range 200 * maxCalls {
+					callers.Go(func() {
+						_ = c.Do(t.Context(), func(context.Context, redis.UniversalClient) error {
+							time.Sleep(tc.takes)
+							return nil
+						})
+					})
+				}
+				synctest.Wait()
+				require.NoError(t, c.DoFirst(t.Context(), func(context.Context, redis.UniversalClient) error { return nil }))
+				assert.Zero(t, time.Since(began), "upkeep skips the line")
+				callers.Wait()
+				assert.Equal(t, tc.up, c.Up())
+				assert.Equal(t, tc.up, time.Since(began) > 6*time.Second, "only a burst is served to its end")
+			})
+		})
 	}
-	require.NoError(t, c.DoFirst(t.Context(), func(ctx context.Context, client redis.UniversalClient) error { return client.Ping(ctx).Err() }))
-	require.ErrorIs(t, c.write(), errTooSlow)
-	assert.False(t, c.Up())
 }
