@@ -7,12 +7,10 @@ SHA256 = $(if $(shell command -v sha256sum),sha256sum,shasum -a 256)
 LINT_VERSION := 2.12.2
 LINT_HOME := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/sql-engines/golangci-lint-$(LINT_VERSION)
 LINT := $(LINT_HOME)/bin/golangci-lint
-# A release is optimised by a CPU profile of the benchmark, which `make profile` renews.
-PROFILE := cmd/gateway/release.pgo
-RELEASE = CGO_ENABLED=0 go build -trimpath -pgo $(PROFILE) -ldflags '-s -w -X main.version=$(VERSION)'
+RELEASE = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)'
 DASHBOARD := internal/admin/dashboard
 
-.PHONY: build dist run test compat faults fuzz lint demo bench profile
+.PHONY: build dist run test compat faults fuzz lint demo bench
 
 build:
 	go build -trimpath -ldflags '-X main.version=$(VERSION)' -o bin/gateway ./cmd/gateway
@@ -65,13 +63,6 @@ bench:
 	go run ./internal/testkit/lab/install
 	$(RELEASE) -o bin/gateway ./cmd/gateway
 	go run ./test/bench -gateway bin/gateway $(BENCHFLAGS)
-
-# The profile names the binary's path, hence the temporary folder.
-profile:
-	go run ./internal/testkit/lab/install
-	dir=$$(mktemp -d) && CGO_ENABLED=0 go build -trimpath -o $$dir/gateway ./cmd/gateway && \
-	go run ./test/bench -gateway $$dir/gateway -contenders gateway -only polls,pages,short -turns 1 -duration 15s -profile $$dir && \
-	go tool pprof -proto -output $(PROFILE) $$dir/polls-1.pprof $$dir/pages-1.pprof $$dir/short-1.pprof && rm -r $$dir
 
 demo:
 	go run ./internal/testkit/lab/install
