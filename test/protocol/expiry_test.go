@@ -1,0 +1,53 @@
+package protocol_test
+
+import (
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/presto-gateway/gateway/internal/secret"
+	"github.com/presto-gateway/gateway/internal/testkit/scripted"
+	"github.com/presto-gateway/gateway/internal/ticket"
+	"github.com/presto-gateway/gateway/test/harness"
+)
+
+// aged returns uri with its ticket signed again, long expired.
+func (r *rig) aged(uri string) string {
+	r.t.Helper()
+	keys, err := secret.NewKeyring([]string{harness.Secret})
+	require.NoError(r.t, err)
+	base, encoded, _ := strings.Cut(uri, ticket.Param+"=")
+	path, slug := r.parse(uri).Path, r.parse(uri).Query().Get("slug")
+	var t ticket.Ticket
+	require.True(r.t, t.Open(encoded, keys, path, slug))
+	t.Expires = 1
+	return string(t.Append([]byte(base+ticket.Param+"="), keys, path, slug))
+}
+
+func TestAnExpiredTicketServesOnlyAQueryThatIsStillKnown(t *testing.T) {
+	onBoth(t, setup{settings: "secrets: [" + harness.Secret + "]"}, func(t *testing.T, r *rig) {
+		q := r.begin(quick)
+		assert.Equal(t, http.StatusNotFound, r.do(http.MethodDelete, r.aged(q.Last.Page.PartialCancelURI), "").Status)
+		page, err := r.client.Poll(r.ctx, r.aged(q.NextURI()))
+		require.NoError(t, err)
+		assert.Nil(t, page.Page.Error)
+		assert.NotEmpty(t, page.Page.NextURI)
+
+		// A gateway with the same secret and an empty store is one that has forgotten the query.
+		forgetful := harness.Start(t, r.config(r.setup.settings))
+		polls := len(r.a.Requests(scripted.Polls))
+		for _, next := range []string{q.NextURI(), r.submit(write).NextURI()} {
+			uri := strings.Replace(r.aged(next), r.URL, forgetful.URL, 1)
+			assert.Equal(t, http.StatusNotFound, r.do(http.MethodHead, uri, "").Status)
+			page, err = r.client.Poll(r.ctx, uri)
+			require.NoError(t, err)
+			require.NotNil(t, page.Page.Error)
+			assert.Equal(t, "ABANDONED_QUERY", page.Page.Error.Name)
+		}
+		assert.Len(t, r.a.Requests(scripted.Polls), polls)
+		r.finish(q)
+	})
+}
