@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net"
 	"net/netip"
+	"sync/atomic"
 
 	"github.com/presto-gateway/gateway/internal/upstream"
 )
@@ -35,6 +36,7 @@ type listener struct {
 	net.Listener
 	requests     context.Context
 	coordinators *upstream.Client
+	watched      *atomic.Int64
 }
 
 func (l listener) Accept() (net.Conn, error) {
@@ -52,6 +54,6 @@ func (l listener) connect(tcp net.Conn) *connection {
 	c := &connection{peer: tcp.RemoteAddr().(*net.TCPAddr).AddrPort().Addr().Unmap()}
 	c.ctx, c.cancel = context.WithCancelCause(l.requests)
 	c.upstream = l.coordinators.For(c.ctx)
-	c.watch.prepare(tcp.(*net.TCPConn), func() { c.cancel(errClientGone) })
+	c.watch.prepare(tcp.(*net.TCPConn), l.watched, func() { c.cancel(errClientGone) })
 	return c
 }

@@ -14,6 +14,7 @@ import (
 	"net/http"
 	"runtime/debug"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -88,7 +89,7 @@ func (s *Server) Serve(ctx context.Context, port net.Listener) error {
 	server := s.httpServer()
 	served := make(chan error, 1)
 	go func() {
-		served <- server.Serve(listener{Listener: port, requests: requests, coordinators: s.coordinators})
+		served <- server.Serve(listener{Listener: port, requests: requests, coordinators: s.coordinators, watched: new(atomic.Int64)})
 	}()
 	select {
 	case err := <-served:

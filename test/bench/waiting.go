@@ -39,9 +39,9 @@ func (b *bench) waiting(ctx context.Context, name string) error {
 			return fmt.Errorf("%d waiting: %w", size, err)
 		}
 	}
-	columns("Waiting", "Slots handed over", "Slot free p50, ms", "Slot free p99, ms", "Redis, µs/decision", "Redis in scripts, % of a core", "Peak MB")
+	columns("Waiting", "Slots handed over", "Slot free p50, ms", "Slot free p99, ms", "Longest, ms", "Redis, µs/decision", "Redis in scripts, % of a core", "Peak MB")
 	for i, l := range lines {
-		row(fmt.Sprint(sizes[i]), fmt.Sprint(len(l.gaps)), number(percentile(l.gaps, 50)), number(percentile(l.gaps, 99)),
+		row(fmt.Sprint(sizes[i]), fmt.Sprint(len(l.gaps)), number(percentile(l.gaps, 50)), number(percentile(l.gaps, 99)), number(percentile(l.gaps, 100)),
 			number(l.decisionMicros), number(100*l.scriptMicros/float64(l.elapsed.Microseconds())), number(l.peakMemory/megabyte))
 	}
 	few, many, scaled := lines[0], lines[1], b.crowd < fullCrowd
