@@ -14,7 +14,7 @@ type origin struct {
 	client       netip.Addr
 }
 
-func (o origin) url(target string) string { return o.scheme + "://" + o.host + target }
+func (o origin) url(target string) string { return string(o.appendURL(nil, target)) }
 
 func (o origin) appendURL(dst []byte, target ...string) []byte {
 	dst = append(append(append(dst, o.scheme...), "://"...), o.host...)

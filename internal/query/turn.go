@@ -16,11 +16,10 @@ type Turn struct {
 
 // Claim asks whether a held query's turn has come.
 func (v Visit) Claim(d *queue.Demand) Turn {
-	m, entry := v.m, v.ref.entry()
 	if v.stillWaits(d) {
 		return Turn{}
 	}
-	woken := v.Woken()
+	m, entry, woken := v.m, v.ref.entry(), v.Woken()
 	rec, err := m.store.Claim(m.life, v.lease(), d, m.Now().Add(m.postingLease(&entry)))
 	v.noteClaim(d, woken, err == nil && rec.State == queue.Waiting && rec.Cause == "")
 	if err != nil || rec.State == queue.Missing {

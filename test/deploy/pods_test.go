@@ -171,9 +171,9 @@ func expand(text string, env map[string]string) string {
 // startRedis runs the trial Redis with its rendered arguments, under its Service's name.
 func (n *node) startRedis(t *testing.T, r release) *lab.Redis {
 	spec := find[*appsv1.Deployment](t, r, name+"-redis").Spec.Template.Spec.Containers[0]
-	args := slices.Clone(spec.Args)
+	args, env := slices.Clone(spec.Args), n.environment(t, spec, "redis")
 	for i := range args {
-		args[i] = expand(args[i], n.environment(t, spec, "redis"))
+		args[i] = expand(args[i], env)
 	}
 	redis := lab.StartRedisWith(t, lab.RedisOptions{Password: string(n.secret.Data["redis-password"]), Args: args})
 	service := find[*corev1.Service](t, r, name+"-redis")
