@@ -37,11 +37,24 @@ type Log struct {
 
 	mu           sync.Mutex
 	out          output
-	pending      [][]byte // lines that could not be written, oldest first
+	pending      []kept // oldest first
 	pendingBytes int
+	settled      []outcome // to be reported once mu is free
 	failing      bool
 	dropping     bool
 	closed       bool
+}
+
+// kept is a line that could not be written yet.
+type kept struct {
+	line []byte
+	done func(written bool) // on the last line of its call, if at all
+}
+
+// outcome is what a caller's done is yet to be told.
+type outcome struct {
+	done    func(written bool)
+	written bool
 }
 
 // output is where lines go. Its methods are called under the Log's lock.
@@ -77,7 +90,7 @@ func Open(cfg config.Audit, logger *slog.Logger, reg prometheus.Registerer) (*Lo
 func (l *Log) Submitted(s *Statement) error {
 	line := statementLine(s, nil)
 	if l.cfg.OnFailure == "continue" {
-		l.writeOrKeep(maxPendingBytes, line)
+		l.writeOrKeep(maxPendingBytes, nil, line)
 		return nil
 	}
 	l.lock()
@@ -90,20 +103,26 @@ func (l *Log) Submitted(s *Statement) error {
 
 // Refused writes both records of a statement that will never run, or keeps
 // them as in Ended. Refusals may fill only half of that memory, so that a flood
-// of them leaves room for the endings of queries that did run.
-func (l *Log) Refused(s *Statement, e *Ending) {
-	l.writeOrKeep(maxPendingBytes/2, statementLine(s, nil), statementLine(s, e))
+// of them leaves room for the endings of queries that did run. done is as in
+// Ended, and is given true only if both records were written.
+func (l *Log) Refused(s *Statement, e *Ending, done func(written bool)) {
+	l.writeOrKeep(maxPendingBytes/2, done, statementLine(s, nil), statementLine(s, e))
 }
 
 // Ended writes an ended record. If that fails, the record is kept in bounded
 // memory until the log recovers.
-func (l *Log) Ended(s *Statement, e *Ending) {
-	l.writeOrKeep(maxPendingBytes, statementLine(s, e))
+//
+// done, unless nil, is called exactly once: with true when the record has been
+// handed to the operating system, and with false when it is dropped. It runs
+// before Ended returns or, for a kept record, inside any later call to the Log.
+// So it must not block, nor take a lock that a caller of the Log may hold.
+func (l *Log) Ended(s *Statement, e *Ending, done func(written bool)) {
+	l.writeOrKeep(maxPendingBytes, done, statementLine(s, e))
 }
 
 // Admin writes an admin record, or keeps it as in Ended.
 func (l *Log) Admin(c Change) {
-	l.writeOrKeep(maxPendingBytes, changeLine(c))
+	l.writeOrKeep(maxPendingBytes, nil, changeLine(c))
 }
 
 // Hangs reports whether the log is stuck, on a pipe that nobody reads or a
@@ -147,6 +166,9 @@ func (l *Log) Close() error {
 	if err != nil {
 		err = fmt.Errorf("%d audit records were lost: %w", len(l.pending), err)
 		l.drop(len(l.pending))
+		for _, k := range l.pending {
+			l.settle(k.done, false)
+		}
 		l.pending, l.pendingBytes = nil, 0
 		l.metrics.pending.Set(0)
 	}
@@ -160,21 +182,33 @@ func (l *Log) lock() {
 }
 
 func (l *Log) unlock() {
+	settled := l.settled
+	l.settled = nil
 	l.lockedSince.Store(nil)
 	l.mu.Unlock()
+	for _, o := range settled {
+		o.done(o.written)
+	}
+}
+
+func (l *Log) settle(done func(written bool), written bool) {
+	if done != nil {
+		l.settled = append(l.settled, outcome{done, written})
+	}
 }
 
 func (l *Log) toFile() bool { return l.cfg.Path != "-" }
 
-func (l *Log) writeOrKeep(limit int, lines ...[]byte) {
+func (l *Log) writeOrKeep(limit int, done func(written bool), lines ...[]byte) {
 	l.lock()
 	defer l.unlock()
 	for i, line := range lines {
 		if l.writeInOrder(line) != nil {
-			l.keep(limit, lines[i:])
+			l.keep(limit, done, lines[i:])
 			return
 		}
 	}
+	l.settle(done, true)
 }
 
 // writeInOrder writes line after the kept ones, so that a statement's ended
@@ -195,11 +229,13 @@ func (l *Log) writeInOrder(line []byte) error {
 
 func (l *Log) writePending() error {
 	for len(l.pending) > 0 {
-		if err := l.write(l.pending[0]); err != nil {
+		oldest := l.pending[0]
+		if err := l.write(oldest.line); err != nil {
 			return err
 		}
-		l.pendingBytes -= len(l.pending[0])
-		l.pending[0] = nil
+		l.settle(oldest.done, true)
+		l.pendingBytes -= len(oldest.line)
+		l.pending[0] = kept{}
 		l.pending = l.pending[1:]
 		l.metrics.pending.Dec()
 	}
@@ -227,16 +263,20 @@ func (l *Log) recovered() {
 }
 
 // keep holds all of lines or none.
-func (l *Log) keep(limit int, lines [][]byte) {
+func (l *Log) keep(limit int, done func(written bool), lines [][]byte) {
 	total := l.pendingBytes
 	for _, line := range lines {
 		total += len(line)
 	}
 	if l.closed || total > limit {
 		l.drop(len(lines))
+		l.settle(done, false)
 		return
 	}
-	l.pending, l.pendingBytes = append(l.pending, lines...), total
+	for _, line := range lines {
+		l.pending = append(l.pending, kept{line: line})
+	}
+	l.pending[len(l.pending)-1].done, l.pendingBytes = done, total
 	l.metrics.pending.Add(float64(len(lines)))
 }
 

@@ -89,9 +89,9 @@ func TestRecordsMatchTheVersion1Fixture(t *testing.T) {
 		log.Ended(s, &Ending{
 			Outcome: Finished, QueuedMillis: 20, ElapsedMillis: 1250, CPUMillis: 30, ProcessedRows: 40,
 			ProcessedBytes: 50, PeakMemoryBytes: 60, UpdateType: "INSERT", UpdateCount: new(int64(1)), Retries: 2,
-		})
+		}, nil)
 		bare := &Statement{ID: "g2"}
-		log.Refused(bare, &Ending{Outcome: Rejected, ErrorName: "PERMISSION_DENIED", ErrorMessage: "No."})
+		log.Refused(bare, &Ending{Outcome: Rejected, ErrorName: "PERMISSION_DENIED", ErrorMessage: "No."}, nil)
 		log.Admin(Change{Action: "drain", Target: "batch-1", ClientIP: "10.0.0.9", Replica: "gw-0"})
 
 		assert.Equal(t, read(t, "testdata/v1.jsonl"), read(t, log.path), "all is in the file before Close")
@@ -107,7 +107,7 @@ func TestDashIsStandardOutputAndStaysOpen(t *testing.T) {
 	log := open(t, config.Audit{Path: "-", RotateSize: 1})
 	os.Stdout = stdout
 
-	log.Refused(&Statement{ID: "a"}, &Ending{})
+	log.Refused(&Statement{ID: "a"}, &Ending{}, nil)
 	require.NoError(t, log.Close())
 	require.NoError(t, w.Close())
 	text, err := io.ReadAll(r)
@@ -127,7 +127,7 @@ func TestRestartAppendsAndLeavesATornLineOnItsOwn(t *testing.T) {
 	for before, separator := range map[string]string{"": "", "{}\n": "", "{}\n{\"v\":1,\"ev": "\n"} {
 		path := filepath.Join(t.TempDir(), "audit.jsonl")
 		require.NoError(t, os.WriteFile(path, []byte(before), 0o600))
-		open(t, config.Audit{Path: path}).Refused(&Statement{ID: "a"}, &Ending{})
+		open(t, config.Audit{Path: path}).Refused(&Statement{ID: "a"}, &Ending{}, nil)
 
 		added, ok := strings.CutPrefix(read(t, path), before+separator)
 		require.True(t, ok)
@@ -144,7 +144,7 @@ func TestRotationUnderConcurrentWritersKeepsEveryRecordOnce(t *testing.T) {
 		want = append(want, "submitted "+id, "ended "+id)
 		writers.Go(func() {
 			assert.NoError(t, log.Submitted(&Statement{ID: id}))
-			log.Ended(&Statement{ID: id}, &Ending{})
+			log.Ended(&Statement{ID: id}, &Ending{}, nil)
 		})
 	}
 	writers.Wait()
@@ -218,7 +218,7 @@ func TestRecordsAfterCloseAreRefusedOrCounted(t *testing.T) {
 	require.NoError(t, log.Close())
 
 	require.ErrorIs(t, log.Submitted(&Statement{}), os.ErrClosed)
-	log.Ended(&Statement{}, &Ending{})
+	log.Ended(&Statement{}, &Ending{}, nil)
 	assert.Equal(t, 1.0, testutil.ToFloat64(log.metrics.dropped))
 	assert.Empty(t, read(t, log.path))
 }

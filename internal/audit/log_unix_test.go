@@ -44,8 +44,8 @@ func (d fullDisk) events(t *testing.T) []string { return events(t, read(t, d.pat
 func TestRefuseNeverWritesTheFailedLineAndKeepsTheOthers(t *testing.T) {
 	log := openOnFullDisk(t, "refuse")
 	require.ErrorIs(t, log.Submitted(&Statement{ID: "turned-away"}), syscall.EFBIG)
-	log.Ended(&Statement{ID: "running"}, &Ending{})
-	log.Refused(&Statement{ID: "denied"}, &Ending{})
+	log.Ended(&Statement{ID: "running"}, &Ending{}, nil)
+	log.Refused(&Statement{ID: "denied"}, &Ending{}, nil)
 	log.Admin(Change{Action: "drain"})
 	require.Error(t, log.Submitted(&Statement{ID: "turned-away"}))
 	assert.Empty(t, log.events(t), "partial writes are taken back")
@@ -54,7 +54,7 @@ func TestRefuseNeverWritesTheFailedLineAndKeepsTheOthers(t *testing.T) {
 
 	log.free()
 	require.NoError(t, log.Submitted(&Statement{ID: "next"}))
-	log.Ended(&Statement{ID: "next"}, &Ending{})
+	log.Ended(&Statement{ID: "next"}, &Ending{}, nil)
 	assert.Equal(t, []string{"ended running", "submitted denied", "ended denied", "admin drain", "submitted next", "ended next"}, log.events(t))
 	assert.Zero(t, testutil.ToFloat64(log.metrics.pending))
 	assert.Equal(t, 1, strings.Count(log.messages.String(), "cannot write"))
@@ -65,7 +65,7 @@ func TestContinueWritesKeptRecordsWithTheirOwnTimeOnceThereIsRoom(t *testing.T) 
 	synctest.Test(t, func(t *testing.T) {
 		log := openOnFullDisk(t, "continue")
 		require.NoError(t, log.Submitted(&Statement{ID: "a"}))
-		log.Ended(&Statement{ID: "a"}, &Ending{})
+		log.Ended(&Statement{ID: "a"}, &Ending{}, nil)
 		log.runFor(5 * time.Second)
 		require.Empty(t, log.events(t))
 
@@ -79,11 +79,11 @@ func TestContinueWritesKeptRecordsWithTheirOwnTimeOnceThereIsRoom(t *testing.T) 
 func TestKeptRecordsAreBoundedAndRefusalsLeaveRoomForEndings(t *testing.T) {
 	log := openOnFullDisk(t, "refuse")
 	large := &Statement{SQL: strings.Repeat("x", maxPendingBytes/5)}
-	log.Refused(large, &Ending{})
-	log.Refused(large, &Ending{})
+	log.Refused(large, &Ending{}, nil)
+	log.Refused(large, &Ending{}, nil)
 	assert.Equal(t, 2.0, testutil.ToFloat64(log.metrics.dropped))
 	for range 3 {
-		log.Ended(large, &Ending{})
+		log.Ended(large, &Ending{}, nil)
 	}
 	assert.Equal(t, 4.0, testutil.ToFloat64(log.metrics.pending))
 	assert.Equal(t, 3.0, testutil.ToFloat64(log.metrics.dropped))
@@ -95,7 +95,7 @@ func TestKeptRecordsAreBoundedAndRefusalsLeaveRoomForEndings(t *testing.T) {
 
 func TestCloseWritesKeptRecords(t *testing.T) {
 	log := openOnFullDisk(t, "refuse")
-	log.Ended(&Statement{ID: "a"}, &Ending{})
+	log.Ended(&Statement{ID: "a"}, &Ending{}, nil)
 	log.free()
 	require.NoError(t, log.Close())
 	assert.Equal(t, []string{"ended a"}, log.events(t))
@@ -124,7 +124,7 @@ func TestTheLogFollowsItsPath(t *testing.T) {
 func TestALinkIsNeverRotated(t *testing.T) {
 	dir := t.TempDir()
 	require.NoError(t, os.Symlink("target", filepath.Join(dir, "link")))
-	open(t, config.Audit{Path: filepath.Join(dir, "link"), RotateSize: 1}).Refused(&Statement{ID: "a"}, &Ending{})
+	open(t, config.Audit{Path: filepath.Join(dir, "link"), RotateSize: 1}).Refused(&Statement{ID: "a"}, &Ending{}, nil)
 	assert.Equal(t, []string{"link", "target"}, names(t, dir))
 	assert.Equal(t, []string{"submitted a", "ended a"}, events(t, read(t, filepath.Join(dir, "target"))))
 }
@@ -132,8 +132,8 @@ func TestALinkIsNeverRotated(t *testing.T) {
 func TestAFailingRotationLosesNothingAndIsLoggedOnce(t *testing.T) {
 	// The name is legal, but too long once a time is added to it.
 	log := open(t, config.Audit{Path: filepath.Join(t.TempDir(), strings.Repeat("a", 250)), RotateSize: 1})
-	log.Refused(&Statement{ID: "a"}, &Ending{})
-	log.Refused(&Statement{ID: "b"}, &Ending{})
+	log.Refused(&Statement{ID: "a"}, &Ending{}, nil)
+	log.Refused(&Statement{ID: "b"}, &Ending{}, nil)
 	assert.Equal(t, []string{"submitted a", "ended a", "submitted b", "ended b"}, events(t, read(t, log.path)))
 	assert.Equal(t, 1, strings.Count(log.messages.String(), "cannot rotate"))
 }
@@ -146,4 +146,29 @@ func TestTheFileIsPrivateAndItsDiskIsMeasured(t *testing.T) {
 	free, size := testutil.ToFloat64(log.metrics.diskFree), testutil.ToFloat64(log.metrics.diskSize)
 	assert.Positive(t, free)
 	assert.GreaterOrEqual(t, size, free)
+}
+
+func TestDoneIsToldOnceWhatBecameOfItsRecords(t *testing.T) {
+	log := openOnFullDisk(t, "refuse")
+	told := map[string][]bool{}
+	done := func(id string) func(bool) { return func(written bool) { told[id] = append(told[id], written) } }
+
+	log.Ended(&Statement{ID: "kept"}, &Ending{}, done("kept"))
+	log.Refused(&Statement{ID: "both-kept"}, &Ending{}, done("both kept"))
+	log.Refused(&Statement{SQL: strings.Repeat("x", maxPendingBytes/4)}, &Ending{}, done("too large"))
+	assert.Equal(t, map[string][]bool{"too large": {false}}, told)
+
+	log.free()
+	log.Refused(&Statement{ID: "at-once"}, &Ending{}, done("at once"))
+	require.NoError(t, log.Close())
+	log.Ended(&Statement{}, &Ending{}, done("late"))
+	assert.Equal(t, map[string][]bool{"too large": {false}, "kept": {true}, "both kept": {true}, "at once": {true}, "late": {false}}, told)
+}
+
+func TestDoneIsToldOfARecordThatCloseGivesUp(t *testing.T) {
+	log := openOnFullDisk(t, "refuse")
+	var told []bool
+	log.Refused(&Statement{}, &Ending{}, func(written bool) { told = append(told, written) })
+	require.Error(t, log.Close())
+	assert.Equal(t, []bool{false}, told)
 }

@@ -97,9 +97,9 @@ func (m *Manager) record(rec *queue.Record, about *Description, unlogged bool) {
 	statement := &about.Statement
 	ending, at := Ending(&rec.Entry)
 	if unlogged {
-		m.audit.Refused(statement, ending)
+		m.audit.Refused(statement, ending, nil)
 	} else {
-		m.audit.Ended(statement, ending)
+		m.audit.Ended(statement, ending, nil)
 	}
 	m.metrics.countEnd(&rec.Entry, ending.Outcome, at)
 }
