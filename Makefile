@@ -10,7 +10,15 @@ LINT := $(LINT_HOME)/bin/golangci-lint
 RELEASE = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)'
 DASHBOARD := internal/admin/dashboard
 
-.PHONY: build dist run test compat faults fuzz lint demo bench
+INSTALL := bin/lab-install
+PACKAGES = $(shell go list ./...)
+WITH_COORDINATORS := routing test/real
+# `make lint` runs go vet.
+GO_TEST := GATEWAY_TEST_REAL=1 go test -count=1 -vet=off -timeout 40m
+MAKEFLAGS += --no-print-directory
+
+.PHONY: build dist run lint demo bench faults fuzz installer install-for-test compile-tests
+.PHONY: test test-all test-race test-real test-faults test-deploy compat cross
 
 build:
 	go build -trimpath -ldflags '-X main.version=$(VERSION)' -o bin/gateway ./cmd/gateway
@@ -26,22 +34,56 @@ dist:
 run: build
 	bin/gateway $(ARGS)
 
-# One package at a time: coordinators are JVMs, and two packages' worth would starve each other.
+# Every test that is not lab.Slow. The coordinators of test/real get the machine to themselves.
+test: export GATEWAY_TEST_QUICK = 1
 test:
-	go run ./internal/testkit/lab/install
-	GATEWAY_TEST_REAL=1 go test -race -count=1 -p 1 -timeout 40m $(TESTFLAGS) ./...
-	GATEWAY_TEST_REAL=1 go test -C test/deploy -count=1 -timeout 20m $(TESTFLAGS) ./...
+	$(MAKE) -j2 install-for-test compile-tests
+	$(GO_TEST) $(filter-out %/test/real,$(PACKAGES)) $(TESTFLAGS)
+	$(GO_TEST) -parallel 4 ./test/real $(TESTFLAGS)
+
+install-for-test: installer
+	$(INSTALL) redis presto+python trino+python jq promtool
+
+# It follows the installer so as not to compile their common packages twice.
+compile-tests: installer
+	go list -export -test ./... >/dev/null
+
+installer:
+	go build -o $(INSTALL) ./internal/testkit/lab/install
+
+# Every test. A part that fails does not stop the others.
+test-all:
+	@.ci/steps test-race test-real test-faults test-deploy compat cross
+
+test-race: installer
+	$(INSTALL) redis jq promtool chromium
+	$(GO_TEST) -race $(filter-out $(addprefix %/,$(WITH_COORDINATORS) test/faults),$(PACKAGES)) $(TESTFLAGS)
+
+# One package at a time: coordinators are JVMs, and two packages' worth would starve each other.
+test-real: installer
+	$(INSTALL) redis presto+python trino+python chromium
+	$(GO_TEST) -race -p 1 -parallel 4 $(addprefix ./,$(WITH_COORDINATORS)) $(TESTFLAGS)
+
+test-faults: installer
+	$(INSTALL) redis
+	$(GO_TEST) -race ./test/faults $(TESTFLAGS)
+
+test-deploy: installer
+	$(INSTALL) redis deploy
+	cd test/deploy && $(GO_TEST) ./... $(TESTFLAGS)
 
 # Real clients against real engines. They mostly wait, so more run at once than there are cores.
-compat:
-	go run ./internal/testkit/lab/install
-	GATEWAY_TEST_REAL=1 GATEWAY_TEST_COMPAT=1 go test -count=1 -parallel 7 -timeout 40m ./test/compat $(TESTFLAGS)
+compat: installer
+	$(INSTALL) presto trino
+	GATEWAY_TEST_COMPAT=1 $(GO_TEST) -parallel 7 ./test/compat $(TESTFLAGS)
+
+cross:
+	for platform in $(PLATFORMS) windows/amd64; do GOOS=$${platform%/*} GOARCH=$${platform#*/} go build ./... || exit 1; done
 
 # The fault suite at length. An odd SEED speaks Trino, an even one Presto.
-faults:
-	go run ./internal/testkit/lab/install
-	GATEWAY_TEST_REAL=1 GATEWAY_FAULTS_FOR=$(or $(FOR),10m) GATEWAY_FAULTS_SEED=$(or $(SEED),1) \
-		go test -count=1 -v -timeout 0 -run EveryFault ./test/faults
+faults: installer
+	$(INSTALL) redis
+	GATEWAY_FAULTS_FOR=$(or $(FOR),10m) GATEWAY_FAULTS_SEED=$(or $(SEED),1) $(GO_TEST) -v -timeout 0 -run EveryFault ./test/faults
 
 # Each fuzz target in turn.
 fuzz:
@@ -55,17 +97,15 @@ lint: $(LINT) $(DASHBOARD)/node_modules/.package-lock.json
 	$(LINT) run --allow-parallel-runners ./...
 	cd test/deploy && go vet ./... && $(LINT) run --allow-parallel-runners ./...
 	cd $(DASHBOARD) && npm run --silent lint
-	for platform in $(PLATFORMS); do GOOS=$${platform%/*} GOARCH=$${platform#*/} go build ./... || exit 1; done
-	GOOS=windows GOARCH=amd64 go build ./...
 
 # `make bench BENCHFLAGS=-h` lists the flags.
-bench:
-	go run ./internal/testkit/lab/install
+bench: installer
+	$(INSTALL) redis presto trino
 	$(RELEASE) -o bin/gateway ./cmd/gateway
 	go run ./test/bench -gateway bin/gateway $(BENCHFLAGS)
 
-demo:
-	go run ./internal/testkit/lab/install
+demo: installer
+	$(INSTALL) -required presto trino
 	go run ./test/demo
 
 $(DASHBOARD)/node_modules/.package-lock.json: $(DASHBOARD)/package-lock.json

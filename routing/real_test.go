@@ -18,6 +18,7 @@ func probeReal(t *testing.T, url, keys string) (*Cluster, Status) {
 }
 
 func TestReal_PlainEnginesNeedNoConfiguration(t *testing.T) {
+	lab.Slow(t) // this package would start two coordinators for it alone
 	for engine, want := range map[lab.Engine]protocol.Engine{lab.Presto: protocol.Presto, lab.Trino: protocol.Trino} {
 		t.Run(string(want), func(t *testing.T) {
 			c, status := probeReal(t, lab.Coordinators(t, engine, 1)[0].URL, "")

@@ -19,7 +19,7 @@ import (
 )
 
 func TestPromisesHoldThroughEveryFault(t *testing.T) {
-	lab.RequireReal(t)
+	lab.Slow(t)
 	requireHAProxy(t)
 	length, err := time.ParseDuration(cmp.Or(os.Getenv("GATEWAY_FAULTS_FOR"), "0"))
 	require.NoError(t, err, "GATEWAY_FAULTS_FOR")

@@ -36,6 +36,7 @@ func resultQueries(coordinatorURL string) map[string]string {
 }
 
 func TestResults_AreTheSameThroughTheGateway(t *testing.T) {
+	lab.Slow(t)
 	for _, engine := range testkit.Engines() {
 		t.Run(string(engine), func(t *testing.T) {
 			coordinator := lab.Coordinators(t, engine, 1)[0]

@@ -50,6 +50,7 @@ func (b brownout) String() string {
 }
 
 func TestRetry_PyHiveDoesNotNoticeTwentySecondsOf503(t *testing.T) {
+	lab.Slow(t)
 	t.Parallel()
 	var brownouts []brownout
 	for _, from := range []string{"POST /v1/statement", "GET /v1/statement/queued", "GET /v1/statement/executing"} {

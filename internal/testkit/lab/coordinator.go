@@ -58,6 +58,7 @@ type Release struct{ Home, Java string }
 // Prefer Coordinators: a JVM takes tens of seconds to start.
 func StartCoordinator(t testing.TB, engine Engine, options CoordinatorOptions) *Coordinator {
 	t.Helper()
+	Slow(t)
 	engineBundle(engine).require(t)
 	c, err := LaunchCoordinator(context.Background(), engine, options)
 	require.NoError(t, err)

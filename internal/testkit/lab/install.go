@@ -27,26 +27,62 @@ func redisBundle() bundle { return bundle{name: "redis", conda: []string{"redis-
 
 func engineBundle(engine Engine) bundle {
 	if engine == Presto {
-		// conda-forge's PyHive brings Hive's dependencies too, which hold Python back.
-		return bundle{"presto", []string{"presto-server=0.284", "presto-python-client=0.8.4"}, []string{"pyhive==0.7.0"}}
+		return bundle{name: "presto", conda: []string{"presto-server=0.284"}}
 	}
-	return bundle{name: "trino", conda: []string{"trino-server=434", "trino-python-client=0.333.0"}}
+	return bundle{name: "trino", conda: []string{"trino-server=434"}}
 }
 
-// Install fetches the programs that are not in the cache yet, reporting progress to out.
+// pythonBundle is the engine together with its Python clients.
+func pythonBundle(engine Engine) bundle {
+	b := engineBundle(engine)
+	if engine == Presto {
+		// conda-forge's PyHive brings Hive's dependencies too, which hold Python back.
+		b.conda, b.pip = append(b.conda, "presto-python-client=0.8.4"), []string{"pyhive==0.7.0"}
+	} else {
+		b.conda = append(b.conda, "trino-python-client=0.333.0")
+	}
+	return b
+}
+
+// program is something that Install can fetch.
+type program struct {
+	name    string
+	install func(context.Context, io.Writer) error
+}
+
+// An engine with its clients comes before the engine alone, so that its folder is solved once.
+func programs() []program {
+	return []program{
+		{"redis", redisBundle().install},
+		{"presto+python", pythonBundle(Presto).install},
+		{"trino+python", pythonBundle(Trino).install},
+		{"presto", engineBundle(Presto).install},
+		{"trino", engineBundle(Trino).install},
+		{"jq", jqBundle().install},
+		{"promtool", installPromtool},
+		{"deploy", deployBundle().install},
+		{"chromium", func(context.Context, io.Writer) error { _, err := findChromium(); return err }},
+	}
+}
+
+// Programs returns the names that Install takes.
+func Programs() (names []string) {
+	for _, p := range programs() {
+		names = append(names, p.name)
+	}
+	return names
+}
+
+// Install fetches those of the named Programs that are not in the cache yet, reporting progress to out.
 // It goes on after a failure, and returns an error for each program that tests must do without.
-func Install(ctx context.Context, out io.Writer) []error {
-	var missing []error
-	for _, b := range []bundle{redisBundle(), deployBundle(), jqBundle(), engineBundle(Presto), engineBundle(Trino)} {
-		if err := b.install(ctx, out); err != nil {
-			missing = append(missing, fmt.Errorf("%s: %w", b.name, err))
+func Install(ctx context.Context, out io.Writer, names []string) (missing []error) {
+	for _, p := range programs() {
+		if !slices.Contains(names, p.name) {
+			continue
 		}
-	}
-	if err := installPromtool(ctx, out); err != nil {
-		missing = append(missing, err)
-	}
-	if _, err := findChromium(); err != nil {
-		missing = append(missing, err)
+		if err := p.install(ctx, out); err != nil {
+			missing = append(missing, fmt.Errorf("%s: %w", p.name, err))
+		}
 	}
 	return missing
 }
@@ -97,7 +133,7 @@ func CacheDir(name string) string {
 
 func (b bundle) check() error {
 	if missing := append(b.missingConda(), b.missingPip()...); len(missing) > 0 {
-		return fmt.Errorf("%s lacks %s: install micromamba and run `make test`", b.dir(), strings.Join(missing, ", "))
+		return fmt.Errorf("%s lacks %s: install micromamba and run `go run ./internal/testkit/lab/install`", b.dir(), strings.Join(missing, ", "))
 	}
 	return nil
 }

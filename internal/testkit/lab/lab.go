@@ -2,7 +2,8 @@
 //
 // A test that asks for one is skipped unless GATEWAY_TEST_REAL=1, which `make test` sets after
 // installing the programs. It is also skipped if its program is missing, except with CI=true,
-// where it fails.
+// where it fails. `make test` also sets GATEWAY_TEST_QUICK=1, which leaves the slow tests to
+// `make test-all`: see Slow.
 package lab
 
 import (
@@ -30,6 +31,16 @@ func RequireReal(t testing.TB) {
 	}
 }
 
+// Slow is RequireReal for a test that only `make test-all` runs. A test is slow without saying so
+// if it asks for a coordinator of its own, a second shared one, or the browser.
+func Slow(t testing.TB) {
+	t.Helper()
+	RequireReal(t)
+	if os.Getenv("GATEWAY_TEST_QUICK") == "1" {
+		t.Skip("slow: run `make test-all`")
+	}
+}
+
 // Missing skips the test for want of a program, or fails it in CI. The error says what to install.
 func Missing(t testing.TB, err error) {
 	t.Helper()
@@ -45,7 +56,7 @@ func InCI() bool { return os.Getenv("CI") == "true" }
 // Python returns the interpreter that has the engine's clients: prestodb and pyhive, or trino.
 func Python(t testing.TB, engine Engine) string {
 	t.Helper()
-	clients := engineBundle(engine)
+	clients := pythonBundle(engine)
 	clients.require(t)
 	return clients.python()
 }
@@ -53,7 +64,7 @@ func Python(t testing.TB, engine Engine) string {
 // Chromium returns the path of the browser.
 func Chromium(t testing.TB) string {
 	t.Helper()
-	RequireReal(t)
+	Slow(t)
 	path, err := findChromium()
 	if err != nil {
 		Missing(t, err)

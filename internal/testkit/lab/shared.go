@@ -44,6 +44,9 @@ func Main(m *testing.M) int {
 func Coordinators(t testing.TB, engine Engine, n int) []*Coordinator {
 	t.Helper()
 	RequireReal(t)
+	if n > 1 {
+		Slow(t)
+	}
 	require.LessOrEqual(t, n, maxShared, "start any further coordinators with StartCoordinator")
 	coordinators := make([]*Coordinator, n)
 
