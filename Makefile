@@ -104,9 +104,11 @@ bench: installer
 	$(RELEASE) -o bin/gateway ./cmd/gateway
 	go run ./test/bench -gateway bin/gateway $(BENCHFLAGS)
 
+# `go run` would report Ctrl-C as a failure.
 demo: installer
 	$(INSTALL) -required presto trino
-	go run ./test/demo
+	go build -o bin/demo ./test/demo
+	bin/demo $(ARGS)
 
 $(DASHBOARD)/node_modules/.package-lock.json: $(DASHBOARD)/package-lock.json
 	cd $(DASHBOARD) && npm ci --ignore-scripts --no-audit --no-fund

@@ -1,4 +1,6 @@
 # The demo's gateway. It reloads this file when it changes.
+listen: "${DEMO_LISTEN}"
+admin: {listen: "${DEMO_ADMIN_LISTEN}"}
 data_dir: ${DEMO_DATA}
 log: {level: warn}
 

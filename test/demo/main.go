@@ -29,14 +29,21 @@ var welcome string
 // coordinators are base URLs.
 type coordinators struct{ presto, trino string }
 
+// ports are the addresses that the gateway takes if they are free.
+type ports struct{ client, admin string }
+
 func main() {
 	var given coordinators
+	var preferred ports
+	defaults := config.Default()
+	flag.StringVar(&preferred.client, "listen", defaults.Listen, "serve clients at this `address`, or at a free one if it is taken")
+	flag.StringVar(&preferred.admin, "admin-listen", defaults.Admin.Listen, "the same for the dashboard's `address`")
 	flag.StringVar(&given.presto, "presto", "", "use the Presto at this `URL`, with the catalogs tpch and blackhole, instead of starting one")
 	flag.StringVar(&given.trino, "trino", "", "the same for the Trino at this `URL`")
 	flag.Parse()
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	err := run(ctx, given)
+	err := run(ctx, given, preferred)
 	interrupted := ctx.Err() != nil
 	stop()
 	if !interrupted {
@@ -47,10 +54,7 @@ func main() {
 }
 
 // run returns when ctx ends or something fails, and leaves no process or file behind.
-func run(ctx context.Context, urls coordinators) error {
-	if err := checkPorts(); err != nil {
-		return err
-	}
+func run(ctx context.Context, urls coordinators, preferred ports) error {
 	closeAll, err := urls.launchMissing(ctx)
 	defer closeAll()
 	if err != nil {
@@ -61,7 +65,7 @@ func run(ctx context.Context, urls coordinators) error {
 		return err
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
-	gateway, err := newGateway(dir, urls)
+	gateway, err := newGateway(dir, urls, preferred)
 	if err != nil {
 		return err
 	}
@@ -81,17 +85,14 @@ func run(ctx context.Context, urls coordinators) error {
 	return tasks.Wait()
 }
 
-// checkPorts finds a busy port before the coordinators have taken their time to start.
-func checkPorts() error {
-	defaults := config.Default()
-	for _, addr := range []string{defaults.Listen, defaults.Admin.Listen} {
-		port, err := net.Listen("tcp", addr)
-		if err != nil {
-			return fmt.Errorf("the gateway needs %s; is another gateway or demo running? %w", addr, err)
-		}
-		_ = port.Close()
+// orFree returns the address if nothing listens on it, and another one otherwise.
+func orFree(addr string) (string, error) {
+	port, err := net.Listen("tcp", addr)
+	if err == nil {
+		return addr, port.Close()
 	}
-	return nil
+	fmt.Printf("Using another port than %s: %v.\n", addr, err)
+	return lab.FreeAddr()
 }
 
 // launchMissing starts the coordinators that have no URL yet. Call closeAll after an error too.
@@ -123,8 +124,14 @@ func (c *coordinators) launchMissing(ctx context.Context) (closeAll func(), err 
 	}, err
 }
 
-func newGateway(dir string, urls coordinators) (*app.App, error) {
+func newGateway(dir string, urls coordinators, preferred ports) (*app.App, error) {
 	values := map[string]string{"DEMO_DATA": dir, "DEMO_PRESTO": urls.presto, "DEMO_TRINO": urls.trino}
+	for name, addr := range map[string]string{"DEMO_LISTEN": preferred.client, "DEMO_ADMIN_LISTEN": preferred.admin} {
+		var err error
+		if values[name], err = orFree(addr); err != nil {
+			return nil, err
+		}
+	}
 	path := filepath.Join(dir, "config.yaml")
 	if err := os.WriteFile(path, []byte(expand(configTemplate, values)), 0o600); err != nil {
 		return nil, err
