@@ -36,23 +36,27 @@ func TestScriptedCoordinatorConforms(t *testing.T) {
 }
 
 func TestScriptedPasswordsConform(t *testing.T) {
-	passwords := map[string]string{"ada": "right"}
+	passwords := map[string]string{"ada": "right", "grace": "right"}
 	for _, engine := range testkit.Engines() {
 		t.Run(string(engine)+"/scripted", func(t *testing.T) {
 			ca := lab.NewCA(t)
-			secure := scripted.Start(t, scripted.Options{Engine: engine, Passwords: passwords, TLS: ca.ServerConfig()})
+			secure := scripted.Start(t, scripted.Options{Engine: engine, Passwords: passwords, TLS: ca.ServerConfig(), Script: conformanceScript})
+			secure.SetStatus(func(s *scripted.Status) { s.OwnQueriesOnly = true })
 			plain := scripted.Start(t, scripted.Options{Engine: engine, Passwords: passwords, PasswordsNeedTLS: true})
 			checkPasswordConformance(t, engine, ca, secure.URL, plain.URL)
 		})
 		t.Run(string(engine)+"/real", func(t *testing.T) {
 			ca := lab.NewCA(t)
-			coordinator := lab.StartCoordinator(t, engine, lab.CoordinatorOptions{CA: ca, Passwords: passwords})
+			coordinator := lab.StartCoordinator(t, engine, restricted(engine, lab.CoordinatorOptions{CA: ca, Passwords: passwords}))
 			checkPasswordConformance(t, engine, ca, coordinator.URL, coordinator.HTTPURL)
 		})
 	}
 }
 
 func conformanceScript(s scripted.Statement) scripted.Plan {
+	if plan, ok := followScript(s); ok {
+		return plan
+	}
 	switch s.SQL {
 	case "SELECT * FROM slow":
 		return scripted.Gated(nil)
@@ -77,6 +81,10 @@ func checkConformance(t *testing.T, engine testkit.Engine, url, slowSQL string) 
 		"session headers end the statement":    conformance.session,
 		"transactions begin, abort and expire": conformance.transactions,
 		"health and load routes":               conformance.health,
+		"lists show open queries":              conformance.lists,
+		"a detail has figures and a heartbeat": conformance.figures,
+		"a query ends before its last page":    conformance.earlyEnd,
+		"only Presto ends with rows unread":    conformance.unreadRows,
 	} {
 		t.Run(name, func(t *testing.T) {
 			check(conformance{T: t, slowSQL: slowSQL, options: client.Options{Engine: engine, URLs: []string{url}}}.with(nil))
@@ -368,6 +376,10 @@ func checkPasswordConformance(t *testing.T, engine testkit.Engine, ca *lab.CA, s
 	const unknownQuery = "/v1/query/20000101_000000_00000_aaaaa"
 	assert.Equal(t, 410, right.status("GET", unknownQuery))
 	assert.Equal(t, 401, wrong.status("GET", unknownQuery))
+	assert.Equal(t, 401, wrong.status("GET", "/v1/queryState"))
+	grace := right
+	grace.options.User = "grace"
+	right.ownQueue(grace.with(nil))
 
 	assert.Equal(t, right.either(401, 200), anonymous.status("GET", "/v1/info"))
 	assert.Equal(t, right.either(401, 200), anonymous.status("GET", right.submit("SELECT 1").NextURI()))

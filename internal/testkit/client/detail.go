@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
+	"time"
 )
 
 // Detail is the part of /v1/query/{id} that says how a query stands.
@@ -16,6 +17,16 @@ type Detail struct {
 		Name, Type string
 	}
 	FailureInfo struct{ Message string }
+	UpdateType  string
+	// FinalQueryInfo says that its figures will change no more.
+	FinalQueryInfo bool
+	QueryStats     struct {
+		CreateTime, LastHeartbeat time.Time
+		// Durations and sizes are as the engines write them, such as "1.50s" and "2kB".
+		ElapsedTime, QueuedTime, TotalCPUTime                               string
+		RawInputDataSize, ProcessedInputDataSize, PeakUserMemoryReservation string
+		RawInputPositions, ProcessedInputPositions                          *int64
+	}
 }
 
 // Detail fetches /v1/query/{id}. A status other than 200 gives a *StatusError.

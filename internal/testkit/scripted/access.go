@@ -56,6 +56,12 @@ func (c *Coordinator) accepts(user, password string) bool {
 	return password == want && (known || c.options.Passwords == nil && user != "")
 }
 
+// mayView reports whether the caller of r may see a query. It needs the mutex.
+func (c *Coordinator) mayView(r *http.Request, q *query) bool {
+	principal, _, _ := r.BasicAuth()
+	return c.Engine == Presto || !c.status.OwnQueriesOnly || cmp.Or(r.Header.Get("X-Trino-User"), principal) == q.User
+}
+
 // base returns the scheme and host for the URLs in an answer to r.
 func (c *Coordinator) base(r *http.Request) string {
 	host := r.Host

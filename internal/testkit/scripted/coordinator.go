@@ -6,6 +6,7 @@ package scripted
 
 import (
 	"cmp"
+	"context"
 	"crypto/rand"
 	"crypto/tls"
 	"io"
@@ -33,7 +34,8 @@ const (
 type Options struct {
 	Engine testkit.Engine
 	// Version defaults to 0.284 or 434. Trino from 451 refuses X-Forwarded-* headers unless
-	// ProcessForwarded is set, and from 475 takes HEAD as a heartbeat.
+	// ProcessForwarded is set, and from 475 takes HEAD as a heartbeat. From 483 it has no
+	// /v1/queryState and no rawInput figures, and /v1/query takes several states.
 	Version string
 	// Script plans each statement as it is submitted, even if it never runs. It is called concurrently.
 	Script func(Statement) Plan
@@ -62,6 +64,7 @@ type Coordinator struct {
 	options Options
 	routes  http.Handler
 	server  *http.Server
+	stop    context.CancelFunc // ends life
 
 	mu       sync.Mutex
 	changed  chan struct{} // closed at the next change; nil while nobody waits
@@ -70,6 +73,7 @@ type Coordinator struct {
 	requests []Request
 	history  []*query
 	runs     map[string]int
+	held     int // queries in its own queue
 	overall  gauge
 	byUser   map[string]gauge
 	memory
@@ -77,7 +81,8 @@ type Coordinator struct {
 
 // memory is what a restart loses.
 type memory struct {
-	suffix       string // ends every query id
+	life         context.Context // ends at Kill
+	suffix       string          // ends every query id
 	queries      map[string]*query
 	transactions map[string]*transaction
 	segments     map[string]Segment
@@ -122,7 +127,10 @@ func Listen(options Options) (*Coordinator, error) {
 }
 
 // Kill closes the port and every connection. Observations stay readable.
-func (c *Coordinator) Kill() { _ = c.server.Close() }
+func (c *Coordinator) Kill() {
+	c.stop()
+	_ = c.server.Close()
+}
 
 // Restart kills the coordinator if it runs, and starts it on the same port with no queries or
 // transactions. Faults, status and observations carry over.
@@ -146,6 +154,7 @@ func (c *Coordinator) serve(listener net.Listener) {
 		transactions: map[string]*transaction{},
 		segments:     map[string]Segment{},
 	}
+	c.life, c.stop = context.WithCancel(context.Background())
 	if c.options.TLS != nil {
 		listener = tls.NewListener(listener, c.options.TLS)
 	}
@@ -184,6 +193,10 @@ func (c *Coordinator) newRoutes() http.Handler {
 		public("GET /v1/statement/"+phase+"/"+position, c.addressed(phase, c.poll))
 		public("DELETE /v1/statement/"+phase+"/"+position, c.addressed(phase, c.cancel))
 	}
+	if !c.trinoFrom(483) {
+		private("GET /v1/queryState", c.listStates)
+	}
+	private("GET /v1/query", c.listQueries)
 	private("GET /v1/query/{id}", c.detail)
 	private("DELETE /v1/query/{id}", c.cancelByID)
 	private("PUT /v1/query/{id}/killed", c.killer("killed", 38, "USER_ERROR"))

@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"time"
 )
 
 // known returns a query that has been polled; the routes under /v1/query know no others. It needs the mutex.
@@ -18,44 +19,68 @@ func (c *Coordinator) known(id string) *query {
 func (c *Coordinator) detail(w http.ResponseWriter, r *http.Request) {
 	c.mu.Lock()
 	var detail object
-	if q := c.known(r.PathValue("id")); q != nil {
-		detail = c.describe(q)
+	refusal := http.StatusGone
+	switch q := c.known(r.PathValue("id")); {
+	case q == nil:
+	case !c.mayView(r, q):
+		refusal = http.StatusForbidden
+	default:
+		// Presto has only the short form of a query that never left its queue, even once that has ended.
+		detail = c.describe(q, c.Engine == Trino || q.ran || !q.held)
 	}
 	c.mu.Unlock()
 	if detail == nil {
-		w.WriteHeader(http.StatusGone)
+		w.WriteHeader(refusal)
 		return
 	}
 	sendJSON(w, detail)
 }
 
-func (c *Coordinator) describe(q *query) object {
-	const timeLayout = "2006-01-02T15:04:05.000Z"
-	cpu, memory := q.usage()
-	size := fmt.Sprintf("%dB", q.rows*BytesPerRow)
-	stats := object{
-		{"createTime", q.created.Format(timeLayout)},
-		{"elapsedTime", fmt.Sprintf("%.2fms", q.elapsed().Seconds()*1000)}, {"queuedTime", "0.00ns"},
-		{"totalCpuTime", fmt.Sprintf("%d.00ms", cpu)},
-		{"peakUserMemoryReservation", fmt.Sprintf("%dB", memory)}, {"peakTotalMemoryReservation", fmt.Sprintf("%dB", memory)},
-		{"rawInputDataSize", size}, {"rawInputPositions", q.rows},
-		{"processedInputDataSize", size}, {"processedInputPositions", q.rows},
-	}
-	if q.hasEnded() {
-		stats = append(stats, member{"endTime", q.endTime.Format(timeLayout)})
-	}
+const timeLayout = "2006-01-02T15:04:05.000Z"
+
+// describe returns a query's whole detail, or else the short form that lists have.
+func (c *Coordinator) describe(q *query, whole bool) object {
 	detail := object{
 		{"queryId", q.id}, {"session", object{{"queryId", q.id}, {"user", q.User}}}, {"state", q.state()},
-		{"self", c.URL + "/v1/query/" + q.id}, {"query", q.SQL}, {"queryStats", stats},
+		{"self", c.URL + "/v1/query/" + q.id}, {"query", q.SQL}, {"queryStats", c.queryStats(q, whole)},
+	}
+	if e := q.failure; e != nil {
+		code := member{"errorCode", object{{"code", e.Code}, {"name", e.Name}, {"type", e.Type}}}
+		if whole || c.Engine == Presto {
+			detail = append(detail, member{"failureInfo", append(q.failureInfo(), code)})
+		}
+		detail = append(detail, member{"errorType", e.Type}, code)
+	}
+	if !whole {
+		return detail
 	}
 	if q.plan.UpdateType != "" {
 		detail = append(detail, member{"updateType", q.plan.UpdateType})
 	}
-	if e := q.failure; e != nil {
-		code := member{"errorCode", object{{"code", e.Code}, {"name", e.Name}, {"type", e.Type}}}
-		detail = append(detail, member{"failureInfo", append(q.failureInfo(), code)}, member{"errorType", e.Type}, code)
+	return append(detail, member{"finalQueryInfo", q.isFinal()})
+}
+
+func (c *Coordinator) queryStats(q *query, whole bool) object {
+	millis := func(d time.Duration) string { return fmt.Sprintf("%.2fms", d.Seconds()*1000) }
+	cpu, memory := q.usage()
+	size := fmt.Sprintf("%dB", q.rows*BytesPerRow)
+	stats := object{
+		{"createTime", q.created.Format(timeLayout)},
+		{"elapsedTime", millis(q.elapsed())}, {"queuedTime", millis(q.queuedTime())},
+		{"totalCpuTime", fmt.Sprintf("%d.00ms", cpu)},
+		{"peakUserMemoryReservation", fmt.Sprintf("%dB", memory)}, {"peakTotalMemoryReservation", fmt.Sprintf("%dB", memory)},
 	}
-	return append(detail, member{"finalQueryInfo", q.hasEnded()})
+	if !c.trinoFrom(483) {
+		stats = append(stats, member{"rawInputDataSize", size}, member{"rawInputPositions", q.rows})
+	}
+	if whole {
+		stats = append(stats, member{"processedInputDataSize", size}, member{"processedInputPositions", q.rows},
+			member{"lastHeartbeat", q.heartbeat.Format(timeLayout)})
+	}
+	if q.hasEnded() {
+		stats = append(stats, member{"endTime", q.endTime.Format(timeLayout)})
+	}
+	return stats
 }
 
 func (c *Coordinator) cancelByID(w http.ResponseWriter, r *http.Request) {

@@ -55,7 +55,7 @@ func (c *Coordinator) Runs(sql string) int {
 }
 
 // Running returns how many queries run now, and the most that ever ran at once. A query runs
-// from its first GET until it is cancelled or its last page is asked for.
+// from its first GET until it is cancelled or its last page is asked for, unless its plan says otherwise.
 func (c *Coordinator) Running() (now, peak int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -20,6 +20,9 @@ func (c *Coordinator) newPage(r *http.Request, q *query, state string) *document
 
 func (c *Coordinator) waitingPage(r *http.Request, q *query, next string) *document {
 	page := c.newPage(r, q, byEngine(c.Engine, "WAITING_FOR_PREREQUISITES", "QUEUED"))
+	if q.held {
+		page.fields["stats"] = q.stats("QUEUED")
+	}
 	page.fields["nextUri"] = c.base(r) + next
 	return page
 }
@@ -39,7 +42,7 @@ func (c *Coordinator) runningPage(r *http.Request, q *query, content Page) *docu
 		data = c.spool(r, q, content.Segments)
 	}
 
-	page := c.newPage(r, q, "RUNNING")
+	page := c.newPage(r, q, q.state())
 	page.fields["partialCancelUri"] = c.partialCancelURI(r, q)
 	page.fields["nextUri"] = c.base(r) + q.path(executing, q.token)
 	page.fields["columns"] = q.columns()
@@ -48,6 +51,9 @@ func (c *Coordinator) runningPage(r *http.Request, q *query, content Page) *docu
 	}
 	if content.Segments != nil {
 		page.header.Set(c.Engine.Header("Query-Data-Encoding"), "json")
+	}
+	if q.plan.EndsEarly && data != nil && len(q.remaining) == 0 {
+		q.showUpdate(page)
 	}
 	maps.Copy(page.header, content.Header)
 	return page
@@ -61,13 +67,17 @@ func (c *Coordinator) lastPage(r *http.Request, q *query) *document {
 		return page
 	}
 	page.fields["columns"] = q.columns()
+	q.showUpdate(page)
+	return page
+}
+
+func (q *query) showUpdate(page *document) {
 	if q.plan.UpdateType != "" {
 		page.fields["updateType"] = q.plan.UpdateType
 	}
 	if q.plan.UpdateCount != nil {
 		page.fields["updateCount"] = *q.plan.UpdateCount
 	}
-	return page
 }
 
 func (q *query) columns() []object {
@@ -95,7 +105,10 @@ func (q *query) usage() (cpu, memory int) {
 	if !q.ran {
 		return 0, 0
 	}
-	return CPUTimeMillis, PeakMemoryBytes
+	if q.isFinal() && q.plan.FinalCPUMillis != 0 {
+		return q.plan.FinalCPUMillis, PeakMemoryBytes
+	}
+	return q.cpu, PeakMemoryBytes
 }
 
 func (q *query) stats(state string) object {
@@ -103,7 +116,8 @@ func (q *query) stats(state string) object {
 	stats := object{
 		{"state", state}, {"queued", state == "QUEUED"}, {"scheduled", q.ran}, {"nodes", min(cpu, 1)},
 		{"totalSplits", 0}, {"queuedSplits", 0}, {"runningSplits", 0}, {"completedSplits", 0},
-		{"cpuTimeMillis", cpu}, {"wallTimeMillis", cpu}, {"queuedTimeMillis", 0}, {"elapsedTimeMillis", q.elapsed().Milliseconds()},
+		{"cpuTimeMillis", cpu}, {"wallTimeMillis", cpu},
+		{"queuedTimeMillis", q.queuedTime().Milliseconds()}, {"elapsedTimeMillis", q.elapsed().Milliseconds()},
 		{"processedRows", q.rows}, {"processedBytes", q.rows * BytesPerRow}, {"peakMemoryBytes", memory}, {"spilledBytes", 0},
 	}
 	return append(stats, byEngine(q.Engine,

@@ -32,6 +32,16 @@ type Plan struct {
 	Error       *Error
 	UpdateType  string
 	UpdateCount *int64
+	// Queue, if set, keeps the query in the coordinator's own queue, from its first GET until it is closed.
+	Queue <-chan struct{}
+	// EndsEarly ends the query when the engines do, and not at its last page: Trino once it has handed
+	// out the last of Pages, and Presto once no gate holds any of them back, read or not. The last of
+	// Pages then shows the update count too.
+	EndsEarly bool
+	// FinalCPUMillis, if set, replaces the query's CPU time once its figures are final. That is at its
+	// end, or if FinalGate is set, once that is closed as well.
+	FinalCPUMillis int
+	FinalGate      <-chan struct{}
 	// Retry, on Presto, hides Error behind the retry route, which starts this plan under a new id.
 	Retry *Plan
 	// KeyOrder lists the keys that come first in every page; the others follow as usual.

@@ -23,12 +23,18 @@ type query struct {
 
 	plan      Plan
 	polled    bool // a GET has arrived; until then the query routes do not know it
+	held      bool // it has been in the coordinator's own queue
 	ran       bool
+	unread    bool // it has finished, and its remaining pages can still be fetched
+	cpu       int  // in milliseconds
+	heartbeat time.Time
+	startTime time.Time
 	endTime   time.Time
 	failure   *Error
 	endHeader http.Header // sent with the last page
 	remaining []Page
 	rows      int       // sent so far
+	waits     int       // queued polls that found it in the queue
 	token     int       // of the next executing page
 	last      *document // the page of the token before it
 	retried   *query
@@ -48,6 +54,7 @@ func (c *Coordinator) create(statement Statement, principal string, plan Plan) *
 		plan:      plan,
 		endHeader: http.Header{},
 		remaining: plan.Pages,
+		heartbeat: now,
 	}
 	c.queries[q.id] = q
 	c.history = append(c.history, q)
@@ -55,7 +62,7 @@ func (c *Coordinator) create(statement Statement, principal string, plan Plan) *
 	return q
 }
 
-// start runs a query at its first GET, unless it has been cancelled or must be refused.
+// start runs or queues a query at its first GET, unless it has been cancelled or must be refused.
 func (c *Coordinator) start(q *query) {
 	if q.polled {
 		return
@@ -68,9 +75,30 @@ func (c *Coordinator) start(q *query) {
 		c.end(q, refusal)
 		return
 	}
-	q.ran = true
+	if isOpen(q.plan.Queue) {
+		c.run(q)
+		return
+	}
+	q.held = true
+	c.held++
+	c.after(q, []<-chan struct{}{q.plan.Queue}, c.run)
+	c.notify()
+}
+
+// run may be repeated.
+func (c *Coordinator) run(q *query) {
+	if q.ran {
+		return
+	}
+	if q.held {
+		c.held--
+	}
+	q.ran, q.startTime, q.cpu = true, time.Now(), CPUTimeMillis
 	c.runs[q.SQL]++
 	c.count(q.User, +1)
+	if gates := q.gatesAhead(); q.plan.EndsEarly && c.Engine == Presto && (q.held || len(gates) > 0) {
+		c.after(q, gates, c.finish)
+	}
 	c.notify()
 }
 
@@ -98,6 +126,8 @@ func (c *Coordinator) end(q *query, failure *Error) bool {
 	close(q.ended)
 	if q.ran {
 		c.count(q.User, -1)
+	} else if q.held {
+		c.held--
 	}
 	c.settleTransaction(q)
 	c.notify()
@@ -114,6 +144,8 @@ func (q *query) state() string {
 		return "FINISHED"
 	case q.ran:
 		return "RUNNING"
+	case q.held:
+		return "QUEUED"
 	}
 	return byEngine(q.Engine, "WAITING_FOR_PREREQUISITES", "QUEUED")
 }
@@ -121,6 +153,17 @@ func (q *query) state() string {
 func (q *query) elapsed() time.Duration {
 	return cmp.Or(q.endTime, time.Now()).Sub(q.created)
 }
+
+// queuedTime is the time in the coordinator's own queue.
+func (q *query) queuedTime() time.Duration {
+	if !q.held {
+		return 0
+	}
+	return cmp.Or(q.startTime, q.endTime, time.Now()).Sub(q.created)
+}
+
+// isFinal reports whether the query's figures will change no more.
+func (q *query) isFinal() bool { return q.hasEnded() && isOpen(q.plan.FinalGate) }
 
 // slug is constant for a Presto query, and differs for each phase and token on Trino.
 func (q *query) slug(phase string, token int) string {

@@ -60,6 +60,14 @@ func Cancels(r Request) bool { return r.Method == http.MethodDelete }
 // Details matches GET /v1/query/{id}.
 func Details(r Request) bool { return r.Method == http.MethodGet && r.under("/v1/query/") }
 
+// Lists matches GET /v1/queryState and GET /v1/query.
+func Lists(r Request) bool {
+	return r.Method == http.MethodGet && (r.Path == "/v1/queryState" || r.Path == "/v1/query")
+}
+
+// ListsAndDetails matches every request that asks how queries stand.
+func ListsAndDetails(r Request) bool { return Lists(r) || Details(r) }
+
 // Probes matches /v1/info and /v1/info/state.
 func Probes(r Request) bool { return r.under("/v1/info") }
 

@@ -3,7 +3,6 @@ package scripted
 import (
 	"fmt"
 	"io"
-	"maps"
 	"net/http"
 	"strconv"
 	"strings"
@@ -85,10 +84,12 @@ func (c *Coordinator) addressed(phase string, next func(http.ResponseWriter, *ht
 }
 
 func (c *Coordinator) poll(w http.ResponseWriter, r *http.Request, p position) {
+	c.mu.Lock()
+	p.heartbeat = time.Now().UTC()
 	if r.Method == http.MethodHead && p.phase == executing && c.trinoFrom(475) {
+		c.mu.Unlock()
 		return
 	}
-	c.mu.Lock()
 	page, status := c.pageAt(r, p)
 	c.mu.Unlock()
 	if page == nil {
@@ -102,10 +103,14 @@ func (c *Coordinator) poll(w http.ResponseWriter, r *http.Request, p position) {
 func (c *Coordinator) pageAt(r *http.Request, p position) (*document, int) {
 	q, token := p.query, p.at
 	if p.phase == queued {
-		if token != 1 {
+		if token < 1 || token > q.waits+1 {
 			return nil, http.StatusNotFound
 		}
 		c.start(q)
+		if c.staysQueued(q) {
+			q.waits = max(q.waits, token)
+			return c.waitingPage(r, q, q.path(queued, token+1)), 0
+		}
 		if c.Engine == Trino {
 			if !q.ran {
 				return c.lastPage(r, q), 0
@@ -130,16 +135,27 @@ func (c *Coordinator) pageAt(r *http.Request, p position) (*document, int) {
 	}
 	q.token++
 	q.last = c.nextPage(r, q, open)
+	c.finishEarly(q)
 	return q.last, 0
 }
 
-// awaitGate gives up the mutex for one long poll at most, and reports whether the next page may go.
-// Like the engines, it does not notice a client that has left.
-func (c *Coordinator) awaitGate(q *query) bool {
-	if len(q.remaining) == 0 || q.remaining[0].Gate == nil {
-		return true
+// staysQueued reports whether a query is still in the coordinator's own queue after one long poll.
+func (c *Coordinator) staysQueued(q *query) bool {
+	inQueue := func() bool { return !q.ran && !q.hasEnded() }
+	if inQueue() && c.longPoll(q, q.plan.Queue) && inQueue() {
+		c.run(q)
 	}
-	gate := q.remaining[0].Gate
+	return inQueue()
+}
+
+// awaitGate reports whether the next page may go, after one long poll at most.
+func (c *Coordinator) awaitGate(q *query) bool {
+	return len(q.remaining) == 0 || q.remaining[0].Gate == nil || q.unread || c.longPoll(q, q.remaining[0].Gate)
+}
+
+// longPoll gives up the mutex while it waits, and reports whether the gate has opened.
+// Like the engines, it does not notice a client that has left.
+func (c *Coordinator) longPoll(q *query, gate <-chan struct{}) bool {
 	c.mu.Unlock()
 	defer c.mu.Lock()
 	select {
@@ -153,15 +169,14 @@ func (c *Coordinator) awaitGate(q *query) bool {
 
 func (c *Coordinator) nextPage(r *http.Request, q *query, open bool) *document {
 	if len(q.remaining) == 0 && !q.hasEnded() {
-		maps.Copy(q.endHeader, q.plan.Header)
-		c.end(q, q.plan.Error)
+		c.finish(q)
 		if q.failure != nil && q.plan.Retry != nil && c.Engine == Presto {
 			page := c.waitingPage(r, q, "/v1/statement/queued/retry/"+q.id)
 			page.final = true
 			return page
 		}
 	}
-	if q.hasEnded() {
+	if q.hasEnded() && (!q.unread || len(q.remaining) == 0) {
 		return c.lastPage(r, q)
 	}
 	var content Page

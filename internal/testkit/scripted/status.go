@@ -13,7 +13,10 @@ type Status struct {
 	// State is ACTIVE, INACTIVE or SHUTTING_DOWN.
 	State   string
 	Workers int
-	// OtherRunning is added to the coordinator's own running queries.
+	// OwnQueriesOnly is Trino's access control without the right to view others' queries: lists leave
+	// them out, and their details are 403. Presto has no such check.
+	OwnQueriesOnly bool
+	// OtherRunning and Queued are added to the coordinator's counts of its own queries.
 	OtherRunning    int
 	Queued, Blocked int
 	ReservedBytes   int64
@@ -29,7 +32,9 @@ func (c *Coordinator) SetStatus(change func(*Status)) {
 func (c *Coordinator) currentStatus() (status Status, running int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.status, c.status.OtherRunning + c.overall.now
+	status = c.status
+	status.Queued += c.held
+	return status, status.OtherRunning + c.overall.now
 }
 
 func (c *Coordinator) info(w http.ResponseWriter, _ *http.Request) {
