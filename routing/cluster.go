@@ -16,7 +16,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/presto-gateway/gateway/internal/config"
+	"github.com/presto-gateway/gateway/internal/overload"
 	"github.com/presto-gateway/gateway/internal/protocol"
 )
 
@@ -26,6 +29,7 @@ type Cluster struct {
 	name, ref string
 	url       *url.URL
 	log       *slog.Logger
+	meter     *overload.Meter
 
 	settings atomic.Pointer[settings]
 	drained  atomic.Bool // by an operator
@@ -35,8 +39,9 @@ type Cluster struct {
 	healthMu        sync.Mutex // held to replace health
 	trafficFailures atomic.Int64
 
-	probeMu sync.Mutex // held for the length of a probe
-	prober  prober
+	probeMu   sync.Mutex // held for the length of a probe
+	prober    prober
+	shortages rate.Sometimes // paces their log lines
 }
 
 // settings is the part of a cluster that a reload replaces.
@@ -46,7 +51,8 @@ type settings struct {
 	tls       *tls.Config
 	transport *http.Transport
 
-	clientsUseTLS bool // toward the gateway
+	clientsUseTLS bool          // toward the gateway
+	maxSilence    time.Duration // the longest that a client's request waits for the coordinator
 }
 
 // Status is a cluster's state at one moment.
@@ -58,19 +64,21 @@ type Status struct {
 	Load    *Load     `json:"load,omitempty"`   // nil where not offered; read only
 }
 
-func newCluster(conf *config.Cluster, logger *slog.Logger) (*Cluster, error) {
+func newCluster(conf *config.Cluster, logger *slog.Logger, meter *overload.Meter) (*Cluster, error) {
 	u, err := url.Parse(conf.URL)
 	if err != nil {
 		return nil, err
 	}
 	digest := sha256.Sum256([]byte(conf.URL))
 	c := &Cluster{
-		name: conf.Name,
-		ref:  fmt.Sprintf("%s@%x", conf.Name, digest[:4]),
-		url:  u,
-		log:  logger.With("cluster", conf.Name),
+		name:      conf.Name,
+		ref:       fmt.Sprintf("%s@%x", conf.Name, digest[:4]),
+		url:       u,
+		log:       logger.With("cluster", conf.Name),
+		meter:     meter,
+		shortages: rate.Sometimes{Interval: time.Minute},
 	}
-	c.health.Store(&health{fault: &fault{summary: "not probed yet"}, since: time.Now()})
+	c.health.Store(&health{fault: &fault{summary: notProbed}, since: time.Now()})
 	return c, nil
 }
 
@@ -147,7 +155,7 @@ func (c *Cluster) isDrained() bool {
 
 // prepare builds the settings for conf. Connections survive unless tls changed.
 func (c *Cluster) prepare(conf *config.Cluster, cfg *config.Config) (*settings, error) {
-	s := &settings{conf: conf, health: cfg.Health}
+	s := &settings{conf: conf, health: cfg.Health, maxSilence: cfg.Retry.MaxSilence}
 	s.clientsUseTLS = cfg.TLS.CertFile != "" || strings.HasPrefix(cfg.ExternalURL, "https:")
 	if c.url.Scheme == "https" {
 		var err error

@@ -11,6 +11,8 @@ import (
 	"github.com/presto-gateway/gateway/internal/protocol"
 )
 
+const notProbed = "not probed yet"
+
 // health is what is known of a cluster. A published value never changes.
 type health struct {
 	fault   *fault // nil while healthy
@@ -21,6 +23,7 @@ type health struct {
 	load    *Load
 
 	probed time.Time // when the last probe began; zero before the first
+	judged bool      // whether any probe has said something about the cluster
 	streak int       // probes in a row that contradict the present state
 }
 
@@ -29,6 +32,7 @@ type fault struct {
 	summary string // for users too, so it holds no address
 	detail  string // for operators: the cause, and the key that fixes it
 	certain bool   // the coordinator said so itself, so no further probe need agree
+	local   bool   // the gateway lacked the resources to ask, which says nothing about the cluster
 }
 
 func (h *health) reason() string {
@@ -55,6 +59,9 @@ func (r *Router) Probe(ctx context.Context) {
 // Run probes each cluster on its own schedule until ctx ends, and then closes
 // the idle connections.
 func (r *Router) Run(ctx context.Context) {
+	var measuring sync.WaitGroup
+	defer measuring.Wait()
+	measuring.Go(func() { r.meter.Run(ctx) })
 	for ctx.Err() == nil {
 		watching, stop := context.WithCancel(ctx)
 		var wg sync.WaitGroup
@@ -76,6 +83,8 @@ func (r *Router) Run(ctx context.Context) {
 
 // Observe reports whether a client's request reached the coordinator. After
 // health.fall failures in a row the cluster is unhealthy until probes bring it back.
+// A failure does not count if this process was itself stalled for much of the
+// time that the request can have waited.
 func (c *Cluster) Observe(ok bool) {
 	if ok {
 		// Only reading keeps the cache line shared between the cores that serve polls.
@@ -84,7 +93,11 @@ func (c *Cluster) Observe(ok bool) {
 		}
 		return
 	}
-	fall := c.settings.Load().health.Fall
+	s := c.settings.Load()
+	if c.meter.Stalled(time.Now().Add(-s.maxSilence)) > s.maxSilence/2 {
+		return
+	}
+	fall := s.health.Fall
 	if c.trafficFailures.Add(1) < int64(fall) || c.removed.Load() || c.health.Load().fault != nil {
 		return
 	}
@@ -114,6 +127,10 @@ func (c *Cluster) probe(ctx context.Context) {
 	if ctx.Err() != nil {
 		return // We gave up, which says nothing about the cluster.
 	}
+	if seen.fault != nil && seen.fault.local {
+		c.skipProbe(began, seen.fault)
+		return
+	}
 	limits := c.settings.Load().health
 	c.update(func(h *health) {
 		h.engine, h.version, h.load = cmp.Or(seen.engine, h.engine), cmp.Or(seen.version, h.version), seen.load
@@ -121,7 +138,18 @@ func (c *Cluster) probe(ctx context.Context) {
 			h.warning = seen.warning
 		}
 		h.weigh(seen.fault, limits.Fall, limits.Rise)
+		h.probed, h.judged = began, true
+	})
+}
+
+// skipProbe leaves the cluster's state as it is until the next probe is due.
+func (c *Cluster) skipProbe(began time.Time, cause *fault) {
+	c.shortages.Do(func() { c.log.Warn("the gateway lacks the resources to probe a cluster", "error", cause.detail) })
+	c.update(func(h *health) {
 		h.probed = began
+		if !h.judged && h.fault != nil {
+			h.fault = cause
+		}
 	})
 }
 
@@ -133,7 +161,7 @@ func (h *health) weigh(found *fault, fall, rise int) {
 	}
 	h.streak++
 	agrees := (found == nil) == (h.fault == nil)
-	if agrees || h.streak >= needed || h.probed.IsZero() || (found != nil && found.certain) {
+	if agrees || h.streak >= needed || !h.judged || (found != nil && found.certain) {
 		h.fault, h.streak = found, 0
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/presto-gateway/gateway/internal/overload"
 	"github.com/presto-gateway/gateway/internal/protocol"
 )
 
@@ -58,6 +59,9 @@ func (p *prober) refreshLoad(ctx context.Context, c *Cluster, engine protocol.En
 		return
 	}
 	load, a, err := p.readLoad(ctx, c, engine)
+	if overload.OutOfResources(err) {
+		return
+	}
 	if err != nil || a.status >= http.StatusInternalServerError {
 		if p.loadAge++; p.loadAge > s.health.Fall {
 			p.load = nil

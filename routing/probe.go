@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/presto-gateway/gateway/internal/overload"
 	"github.com/presto-gateway/gateway/internal/protocol"
 )
 
@@ -56,7 +57,9 @@ type answer struct {
 func (p *prober) examine(ctx context.Context, c *Cluster) sighting {
 	seen := c.readiness(ctx)
 	if seen.fault != nil {
-		*p = prober{} // It may come back as another process.
+		if !seen.fault.local {
+			*p = prober{} // It may come back as another process.
+		}
 		return seen
 	}
 	conf := c.Config()
@@ -180,9 +183,10 @@ func (c *Cluster) get(ctx context.Context, target, cookie string) (answer, error
 	return c.exchange(ctx, http.MethodGet, target, header, "")
 }
 
-// exchange makes one request of a probe, within health.timeout.
+// exchange makes one request of a probe, within health.timeout. Time in which
+// this process is stalled does not count.
 func (c *Cluster) exchange(ctx context.Context, method, target string, header http.Header, body string) (answer, error) {
-	ctx, cancel := context.WithTimeout(ctx, c.settings.Load().health.Timeout)
+	ctx, cancel := c.meter.WithTimeout(ctx, c.settings.Load().health.Timeout)
 	defer cancel()
 	req, err := http.NewRequestWithContext(ctx, method, target, strings.NewReader(body))
 	if err != nil {
@@ -191,12 +195,12 @@ func (c *Cluster) exchange(ctx context.Context, method, target string, header ht
 	req.Header = header
 	resp, err := c.Do(req)
 	if err != nil {
-		return answer{}, err
+		return answer{}, cmp.Or(context.Cause(ctx), err)
 	}
 	defer func() { _ = resp.Body.Close() }()
 	content, err := io.ReadAll(io.LimitReader(resp.Body, maxProbeBody))
 	if err != nil {
-		return answer{}, err
+		return answer{}, cmp.Or(context.Cause(ctx), err)
 	}
 	return answer{path: req.URL.Path, status: resp.StatusCode, header: resp.Header, body: content}, nil
 }
@@ -230,6 +234,9 @@ func (c *Cluster) explainRefusal(a answer) string {
 // fixes a TLS failure.
 func (c *Cluster) explainError(err error) *fault {
 	const badTLS = "failing the TLS handshake"
+	if overload.OutOfResources(err) {
+		return &fault{summary: notProbed, detail: err.Error(), local: true}
+	}
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return &fault{summary: badTLS, detail: err.Error() +
 			"; set `tls.ca_file` to the CA that signed its certificate, and `tls.server_name` if that names another host"}

@@ -18,6 +18,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/presto-gateway/gateway/internal/config"
+	"github.com/presto-gateway/gateway/internal/overload"
 )
 
 // maxRemoved is how many removed clusters stay reachable for their last queries.
@@ -29,6 +30,7 @@ type Router struct {
 	ruleErrors *prometheus.CounterVec
 	table      atomic.Pointer[table]
 	reloaded   chan struct{}
+	meter      overload.Meter
 
 	mu      sync.Mutex // serialises Reload and SetDrained
 	drained []string
@@ -141,7 +143,7 @@ func (r *Router) prepareClusters(cfg *config.Config, old *table) ([]*Cluster, []
 	prepared := make([]*settings, len(cfg.Clusters))
 	for i := range cfg.Clusters {
 		conf := &cfg.Clusters[i]
-		c, err := newCluster(conf, r.log)
+		c, err := newCluster(conf, r.log, &r.meter)
 		if err != nil {
 			return nil, nil, fmt.Errorf("clusters[%d].url: %w", i, err)
 		}

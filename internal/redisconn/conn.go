@@ -17,6 +17,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/presto-gateway/gateway/internal/config"
+	"github.com/presto-gateway/gateway/internal/overload"
 )
 
 // ErrUnavailable is wrapped by every error that means Redis cannot serve now.
@@ -35,12 +36,14 @@ type Conn struct {
 	timeout time.Duration
 	logger  *slog.Logger
 	clock   *clock
+	meter   overload.Meter
 	calls   chan struct{} // a place for each call in flight
 	served  atomic.Int64  // calls that have left their place
 
-	up       atomic.Bool
-	failures prometheus.Counter
-	refusals rate.Sometimes // paces their log lines
+	up        atomic.Bool
+	failures  prometheus.Counter
+	refusals  rate.Sometimes // paces their log lines
+	shortages rate.Sometimes
 
 	mu    sync.Mutex // orders changes of state with their log lines
 	known bool       // whether any probe has ended
@@ -54,20 +57,22 @@ func Open(cfg config.Redis, logger *slog.Logger, reg prometheus.Registerer) (*Co
 	if err != nil {
 		return nil, err
 	}
-	client.AddHook(outageHook{})
 	c := &Conn{
-		refusals: rate.Sometimes{Interval: time.Minute},
-		client:   client,
-		prefix:   cfg.KeyPrefix + ":v1:",
-		timeout:  cfg.Timeout,
-		logger:   logger,
-		clock:    newClock(),
-		calls:    make(chan struct{}, maxCalls),
+		refusals:  rate.Sometimes{Interval: time.Minute},
+		shortages: rate.Sometimes{Interval: time.Minute},
+		client:    client,
+		prefix:    cfg.KeyPrefix + ":v1:",
+		timeout:   cfg.Timeout,
+		logger:    logger,
+		clock:     newClock(),
+		calls:     make(chan struct{}, maxCalls),
 		failures: promauto.With(reg).NewCounter(prometheus.CounterOpts{
 			Name: "gateway_store_failures_total",
 			Help: "Calls and probes that found Redis unavailable.",
 		}),
 	}
+	client.AddHook(outageHook{})
+	client.AddHook(repeatHook{&c.meter})
 	promauto.With(reg).NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "gateway_store_up",
 		Help: "Whether Redis accepts writes.",
@@ -97,10 +102,12 @@ func (c *Conn) Key(tag, name string) string { return c.prefix + "{" + tag + "}:"
 
 // Do calls use under the configured timeout, or fails at once while Redis is
 // down. use must give its context to every command, and its writes must be
-// idempotent, because a Cluster client repeats a command whose reply was lost.
+// idempotent, because a command whose reply was lost may be repeated.
 //
 // A command that fails because Redis cannot serve marks it down, and the error
-// wraps ErrUnavailable. Other errors are returned as they are.
+// wraps ErrUnavailable. Other errors are returned as they are. This process's
+// own trouble never marks Redis down: the timeout is extended after a stall, and
+// a lack of descriptors or ports fails only the call, with ErrUnavailable.
 //
 // Calls wait in line for a connection. A burst is no outage, however long it
 // takes, but a long wait behind slow calls is.
@@ -128,7 +135,7 @@ func (c *Conn) waitInLine(ctx context.Context) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	waited, served := time.Since(began), c.served.Load()-servedBefore
+	waited, served := c.meter.Ran(began), c.served.Load()-servedBefore
 	if waited > timeoutsInLine*c.timeout && waited*maxCalls > time.Duration(served)*c.timeout/briskCalls {
 		defer c.leave()
 		return c.fail(ctx, errTooSlow)
@@ -147,10 +154,10 @@ func (c *Conn) DoFirst(ctx context.Context, use Use) error {
 	if !c.Up() {
 		return ErrUnavailable
 	}
-	call, cancel := context.WithTimeout(ctx, c.timeout)
-	defer cancel()
 	var outage atomic.Bool
-	err := use(context.WithValue(call, outageKey{}, &outage), c.client)
+	bounded, cancel := within(context.WithValue(ctx, outageKey{}, &outage), c.timeout)
+	defer cancel()
+	err := use(bounded, c.client)
 	if err != nil && outage.Load() {
 		return c.fail(ctx, err)
 	}
@@ -160,7 +167,7 @@ func (c *Conn) DoFirst(ctx context.Context, use Use) error {
 	return err
 }
 
-// fail marks Redis down, unless it was the caller who gave up.
+// fail marks Redis down, unless the caller gave up or the cause is on this side.
 func (c *Conn) fail(ctx context.Context, cause error) error {
 	if err := ctx.Err(); err != nil {
 		return err
@@ -169,8 +176,12 @@ func (c *Conn) fail(ctx context.Context, cause error) error {
 	if deadline, ok := ctx.Deadline(); ok && !time.Now().Before(deadline) {
 		return context.DeadlineExceeded
 	}
-	c.failures.Inc()
-	c.setState(cause)
+	if overload.OutOfResources(cause) {
+		c.shortages.Do(func() { c.logger.Warn("the gateway lacks the resources to call Redis", "error", cause) })
+	} else {
+		c.failures.Inc()
+		c.setState(cause)
+	}
 	return fmt.Errorf("%w: %w", ErrUnavailable, cause)
 }
 

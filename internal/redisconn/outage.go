@@ -2,7 +2,6 @@ package redisconn
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"sync/atomic"
 
@@ -49,7 +48,7 @@ func noteOutage(ctx context.Context, err error) {
 // isOutage reports whether a command got no reply, or a reply that any other
 // write would have got too.
 func isOutage(err error) bool {
-	if reply := redis.Error(nil); !errors.As(err, &reply) {
+	if !isReply(err) {
 		return true
 	}
 	refusals := []string{

@@ -3,6 +3,7 @@ package redisconn
 import (
 	"context"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -17,7 +18,7 @@ const probeScript = `redis.call('SET', KEYS[1], '', 'PX', 10000) return redis.ca
 
 // Check probes Redis once, and sets Up and the clock by the result.
 func (c *Conn) Check(ctx context.Context) error {
-	probe, cancel := context.WithTimeout(ctx, c.timeout)
+	probe, cancel := within(ctx, c.timeout)
 	defer cancel()
 	if err := c.probe(probe); err != nil {
 		if cluster, ok := c.client.(*redis.ClusterClient); ok {
@@ -31,6 +32,9 @@ func (c *Conn) Check(ctx context.Context) error {
 
 // Run probes Redis until ctx ends.
 func (c *Conn) Run(ctx context.Context) {
+	var tasks sync.WaitGroup
+	defer tasks.Wait()
+	tasks.Go(func() { c.meter.Run(ctx) })
 	ticker := time.NewTicker(probeInterval)
 	defer ticker.Stop()
 	for {
