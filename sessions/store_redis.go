@@ -1,6 +1,7 @@
 package sessions
 
 import (
+	"cmp"
 	"context"
 	"encoding/hex"
 	"fmt"
@@ -24,6 +25,11 @@ import (
 //
 // One hash holds all of an owner's sessions, so that a script can drop one to
 // make room for another without touching a key that it was not given.
+//
+// While a Cluster slot moves, Redis runs a script only if all its keys are on
+// one node, and stops it halfway if it then touches a key that it has emptied.
+// So the scripts of a session also name {user:USER}:absent, which never exists:
+// they wait until the slot has moved. No script of a pin returns to an emptied key.
 type redisStore struct {
 	conn *redisconn.Conn
 
@@ -188,11 +194,16 @@ func (s *redisStore) sweep() {}
 // run returns a script's reply, with the error as Conn.Do reports it.
 func (s *redisStore) run(ctx context.Context, script *redis.Script, keys []string, args ...any) *redis.Cmd {
 	var reply any
+	var moving error
 	err := s.conn.Do(ctx, func(ctx context.Context, client redis.UniversalClient) (err error) {
 		reply, err = script.Run(ctx, client, keys, args...).Result()
+		if redisconn.IsMoving(err) {
+			// One user's slot that is stuck between nodes is no outage for the others.
+			moving, err = fmt.Errorf("%w: %w", redisconn.ErrUnavailable, err), nil
+		}
 		return err
 	})
-	return redis.NewCmdResult(reply, err)
+	return redis.NewCmdResult(reply, cmp.Or(err, moving))
 }
 
 func (s *redisStore) userKey(user digest, name string) string {
@@ -206,6 +217,7 @@ func (s *redisStore) sessionKeys(key sessionKey) []string {
 		s.userKey(key.user, "expiry:"+principal),
 		s.userKey(key.user, "unclaimed:"+principal),
 		s.userKey(key.user, "principals"),
+		s.userKey(key.user, "absent"),
 	}
 }
 
