@@ -35,6 +35,7 @@ type Options struct {
 	Sessions  *sessions.Manager
 	Queries   *query.Manager
 	Store     queue.Store
+	Warnings  func() []string // the store's settings that need attention; may be nil
 	Fleet     *fleet.Member
 	Audit     *audit.Log
 	Logger    *slog.Logger

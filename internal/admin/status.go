@@ -18,9 +18,10 @@ type statusView struct {
 }
 
 type storeView struct {
-	Kind  string `json:"kind"`
-	Up    bool   `json:"up"`
-	Error string `json:"error,omitempty"`
+	Kind     string   `json:"kind"`
+	Up       bool     `json:"up"`
+	Error    string   `json:"error,omitempty"`
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 func (a *api) showStatus(w http.ResponseWriter, r *http.Request) *problem {
@@ -41,6 +42,9 @@ func (a *api) viewStore(err error) storeView {
 	}
 	if err != nil {
 		v.Error = err.Error()
+	}
+	if a.Warnings != nil {
+		v.Warnings = a.Warnings()
 	}
 	return v
 }

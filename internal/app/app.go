@@ -119,7 +119,7 @@ func (a *App) build(cfg *config.Config) (err error) {
 		Handler: admin.NewHandler(admin.Options{
 			Config: a.config.Load, Ready: a.ready, Version: a.version, ClientURL: a.ClientURL(),
 			Router: a.router, Sessions: a.sessions, Queries: a.queries, Store: store, Fleet: a.fleet,
-			Audit: a.audit, Logger: a.logger, Metrics: registry,
+			Audit: a.audit, Logger: a.logger, Metrics: registry, Warnings: a.storeWarnings,
 		}),
 		ReadTimeout: cfg.Limits.ReadTimeout,
 		IdleTimeout: cfg.Limits.IdleTimeout,

@@ -26,17 +26,40 @@ func (a *App) openStore(cfg *config.Config, reg prometheus.Registerer) (store qu
 		return nil, nil, err
 	}
 	a.closers, a.background = append(a.closers, a.redis), append(a.background, a.redis.Run)
-	// An outage is logged, and the gateway serves through it. The first check
-	// includes the dial, so it takes a second to set the clock well.
-	switch err := a.redis.Check(context.Background()); {
-	case err == nil:
-		_ = a.redis.Check(context.Background())
-	case redisconn.IsDenial(err):
-		// A mistake, which must stop a rollout before it has replaced the good replicas.
+	if err := a.checkRedis(context.Background()); err != nil {
 		return nil, nil, fmt.Errorf("check redis.username, redis.password and the user's rights: %w", err)
 	}
 	clock = a.redis.Now
 	return queue.NewFailover(queue.NewRedis(a.redis, clock, history), clock, history), clock, nil
+}
+
+// checkRedis fails on a mistake, which must stop a rollout before it has replaced
+// the good replicas. An outage is only logged, and the gateway serves through it.
+func (a *App) checkRedis(ctx context.Context) error {
+	probed := a.redis.Check(ctx)
+	if probed != nil && !redisconn.IsReply(probed) {
+		return nil
+	}
+	reviewed := a.redis.Review(ctx)
+	switch lacks := errors.Is(reviewed, redisconn.ErrLacksRights); {
+	case lacks && probed != nil:
+		return fmt.Errorf("%w (%w)", reviewed, probed)
+	case lacks:
+		return reviewed
+	case redisconn.IsDenial(probed):
+		return probed
+	case probed == nil:
+		_ = a.redis.Check(ctx) // the first included the dial, so it takes a second to set the clock well
+	}
+	return nil
+}
+
+// storeWarnings lists the settings of Redis that need attention.
+func (a *App) storeWarnings() []string {
+	if a.redis == nil {
+		return nil
+	}
+	return a.redis.Warnings()
 }
 
 // openJournal names the file for the client port, so that gateways which share

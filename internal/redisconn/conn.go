@@ -45,8 +45,12 @@ type Conn struct {
 	refusals  rate.Sometimes // paces their log lines
 	shortages rate.Sometimes
 
-	mu    sync.Mutex // orders changes of state with their log lines
-	known bool       // whether any probe has ended
+	changed           chan struct{}          // asks for a Review
+	subscriptionLacks atomic.Pointer[string] // the ACL rule for want of which Redis refuses subscriptions
+
+	mu       sync.Mutex // orders changes of state with their log lines
+	known    bool       // whether any probe has ended
+	warnings []string
 }
 
 // Open prepares a connection without reaching Redis. It is down until Check or
@@ -66,6 +70,7 @@ func Open(cfg config.Redis, logger *slog.Logger, reg prometheus.Registerer) (*Co
 		logger:    logger,
 		clock:     newClock(),
 		calls:     make(chan struct{}, maxCalls),
+		changed:   make(chan struct{}, 1),
 		failures: promauto.With(reg).NewCounter(prometheus.CounterOpts{
 			Name: "gateway_store_failures_total",
 			Help: "Calls and probes that found Redis unavailable.",
@@ -192,6 +197,9 @@ func (c *Conn) setState(cause error) {
 	up := cause == nil
 	if was := c.up.Swap(up); was == up && c.known {
 		return
+	}
+	if c.known {
+		c.reviewSoon() // it may be another server now, or be down for want of a right
 	}
 	c.known = true
 	if up {

@@ -2,6 +2,7 @@ package redisconn
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync/atomic"
 
@@ -48,7 +49,7 @@ func noteOutage(ctx context.Context, err error) {
 // isOutage reports whether a command got no reply, or a reply that any other
 // write would have got too.
 func isOutage(err error) bool {
-	if !isReply(err) {
+	if !IsReply(err) {
 		return true
 	}
 	refusals := []string{
@@ -56,6 +57,12 @@ func isOutage(err error) bool {
 		"NOREPLICAS", "MISCONF", "BUSY ", "NOAUTH", "WRONGPASS", "max number of clients",
 	}
 	return slices.ContainsFunc(refusals, func(code string) bool { return redis.HasErrorPrefix(err, code) })
+}
+
+// IsReply reports whether an error is Redis's own answer.
+func IsReply(err error) bool {
+	_, replied := errors.AsType[redis.Error](err)
+	return replied
 }
 
 // IsDenial reports whether Redis answered, and turned the gateway's user away.

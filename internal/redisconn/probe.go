@@ -30,11 +30,12 @@ func (c *Conn) Check(ctx context.Context) error {
 	return nil
 }
 
-// Run probes Redis until ctx ends.
+// Run probes and reviews Redis until ctx ends.
 func (c *Conn) Run(ctx context.Context) {
 	var tasks sync.WaitGroup
 	defer tasks.Wait()
 	tasks.Go(func() { c.meter.Run(ctx) })
+	tasks.Go(func() { c.keepReviewing(ctx) })
 	ticker := time.NewTicker(probeInterval)
 	defer ticker.Stop()
 	for {

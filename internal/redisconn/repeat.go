@@ -3,7 +3,6 @@ package redisconn
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -73,7 +72,7 @@ func (h repeatHook) send(ctx context.Context, attempt func(context.Context) erro
 		case IsMoving(err):
 			moving = err
 			time.Sleep(movePause)
-		case isReply(err) || !expired(ctx):
+		case IsReply(err) || !expired(ctx):
 			return err
 		}
 		if expired(ctx) {
@@ -99,11 +98,6 @@ func (h repeatHook) cutShort(c *call) bool {
 func expired(ctx context.Context) bool {
 	deadline, ok := ctx.Deadline()
 	return ctx.Err() != nil || ok && !time.Now().Before(deadline)
-}
-
-func isReply(err error) bool {
-	_, replied := errors.AsType[redis.Error](err)
-	return replied
 }
 
 // IsMoving reports whether a command was turned away because its Cluster slot

@@ -37,7 +37,7 @@ func (c *Conn) listen(ctx context.Context, channel string, receive func(message 
 	defer end()
 	defer context.AfterFunc(ctx, end)() // cancellation alone does not interrupt a read
 
-	pinged := false
+	pinged, subscribed := false, false
 	for {
 		event, err := subscription.ReceiveTimeout(ctx, quietLimit)
 		if errors.Is(err, os.ErrDeadlineExceeded) && !pinged {
@@ -46,10 +46,25 @@ func (c *Conn) listen(ctx context.Context, channel string, receive func(message 
 			pinged = false
 		}
 		if err != nil {
+			if !subscribed && redis.IsPermissionError(err) {
+				rule := c.ruleFor("subscribe", err)
+				c.noteSubscription(&rule)
+			}
 			return err
 		}
-		if message, ok := event.(*redis.Message); ok {
-			receive(message.Payload)
+		switch event := event.(type) {
+		case *redis.Subscription:
+			subscribed = true
+			c.noteSubscription(nil)
+		case *redis.Message:
+			receive(event.Payload)
 		}
+	}
+}
+
+// noteSubscription records the ACL rule that a subscription lacks, or nil if it was accepted.
+func (c *Conn) noteSubscription(lacks *string) {
+	if before := c.subscriptionLacks.Swap(lacks); (before == nil) != (lacks == nil) {
+		c.reviewSoon()
 	}
 }
