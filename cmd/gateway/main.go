@@ -72,6 +72,10 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) (exitCode
 		_, _ = fmt.Fprintf(stderr, "gateway: %v\n\n%s", err, usage)
 		return 2
 	}
+	if name == "" {
+		sayLast(stderr, err)
+		return 1
+	}
 	_, _ = fmt.Fprintln(stderr, "gateway:", err)
 	return 1
 }

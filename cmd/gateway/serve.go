@@ -2,11 +2,13 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"os"
 	"os/signal"
 	"runtime/debug"
 	"syscall"
+	"time"
 
 	"github.com/presto-gateway/gateway/internal/app"
 )
@@ -34,14 +36,30 @@ func serve(ctx context.Context, args []string, log io.Writer) error {
 	if err != nil {
 		return err
 	}
-	stopped := make(chan error)
-	go func() { stopped <- gateway.Run(ctx) }()
-	for {
-		select {
-		case <-hangUps:
-			gateway.Reload()
-		case err := <-stopped:
-			return err
+	stopped := make(chan struct{})
+	defer close(stopped)
+	go func() { // on its own, so that a reload that is stuck in a write cannot keep the process alive
+		for {
+			select {
+			case <-hangUps:
+				gateway.Reload()
+			case <-stopped:
+				return
+			}
 		}
+	}()
+	return gateway.Run(ctx)
+}
+
+// sayLast says why serving ended, but gives up on a log that nobody reads.
+func sayLast(log io.Writer, err error) {
+	said := make(chan struct{})
+	go func() {
+		defer close(said)
+		_, _ = fmt.Fprintln(log, "gateway:", err)
+	}()
+	select {
+	case <-said:
+	case <-time.After(time.Second):
 	}
 }

@@ -148,9 +148,8 @@ func (a *App) ready() bool { return a.serving.Load() && !a.stopping.Load() && !a
 // Started is closed once clients are served.
 func (a *App) Started() <-chan struct{} { return a.started }
 
-// Run serves until ctx ends, and then shuts down without cancelling a query:
-// it fails readiness, waits shutdown.delay, and finishes the requests in flight.
-func (a *App) Run(ctx context.Context) error {
+// serve is Run with no bound on the shutdown.
+func (a *App) serve(ctx context.Context) error {
 	background, stopBackground := context.WithCancel(context.WithoutCancel(ctx))
 	var tasks sync.WaitGroup
 	for _, run := range a.background {

@@ -34,6 +34,7 @@ type Log struct {
 	metrics *metrics
 
 	lockedSince atomic.Pointer[time.Time] // nil while mu is free
+	unwritten   unwritten
 
 	mu           sync.Mutex
 	out          output
@@ -88,14 +89,16 @@ func Open(cfg config.Audit, logger *slog.Logger, reg prometheus.Registerer) (*Lo
 // under on_failure: refuse, it returns the error and the record is never
 // written. Under continue, the record is kept as in Ended.
 func (l *Log) Submitted(s *Statement) error {
-	line := statementLine(s, nil)
+	line, done := statementLine(s, nil), l.unwritten.add(nil, "submitted "+s.ID)
 	if l.cfg.OnFailure == "continue" {
-		l.writeOrKeep(maxPendingBytes, nil, line)
+		l.writeOrKeep(maxPendingBytes, done, line)
 		return nil
 	}
 	l.lock()
 	defer l.unlock()
-	if err := l.writeInOrder(line); err != nil {
+	err := l.writeInOrder(line)
+	l.settle(done, err == nil)
+	if err != nil {
 		return fmt.Errorf("cannot write the audit log: %w", err)
 	}
 	return nil
@@ -106,6 +109,7 @@ func (l *Log) Submitted(s *Statement) error {
 // of them leaves room for the endings of queries that did run. done is as in
 // Ended, and is given true only if both records were written.
 func (l *Log) Refused(s *Statement, e *Ending, done func(written bool)) {
+	done = l.unwritten.add(done, "submitted "+s.ID, "ended "+s.ID)
 	l.writeOrKeep(maxPendingBytes/2, done, statementLine(s, nil), statementLine(s, e))
 }
 
@@ -117,19 +121,24 @@ func (l *Log) Refused(s *Statement, e *Ending, done func(written bool)) {
 // before Ended returns or, for a kept record, inside any later call to the Log.
 // So it must not block, nor take a lock that a caller of the Log may hold.
 func (l *Log) Ended(s *Statement, e *Ending, done func(written bool)) {
-	l.writeOrKeep(maxPendingBytes, done, statementLine(s, e))
+	l.writeOrKeep(maxPendingBytes, l.unwritten.add(done, "ended "+s.ID), statementLine(s, e))
 }
 
 // Admin writes an admin record, or keeps it as in Ended.
 func (l *Log) Admin(c Change) {
-	l.writeOrKeep(maxPendingBytes, nil, changeLine(c))
+	l.writeOrKeep(maxPendingBytes, l.unwritten.add(nil, "admin "+c.Action), changeLine(c))
 }
 
 // Hangs reports whether the log is stuck, on a pipe that nobody reads or a
 // volume that does not answer. Every write waits behind that.
-func (l *Log) Hangs() bool {
-	since := l.lockedSince.Load()
-	return since != nil && time.Since(*since) > hangsAfter
+func (l *Log) Hangs() bool { return l.BusyFor() > hangsAfter }
+
+// BusyFor is how long the call that is using the output has taken, or 0 if there is none.
+func (l *Log) BusyFor() time.Duration {
+	if since := l.lockedSince.Load(); since != nil {
+		return time.Since(*since)
+	}
+	return 0
 }
 
 // Run retries kept records, follows a file that was moved or deleted, applies

@@ -204,11 +204,13 @@ func TestAWriteThatNobodyTakesCountsAsHanging(t *testing.T) {
 		assert.False(t, f.Hangs())
 		time.Sleep(2 * hangsAfter)
 		assert.True(t, f.Hangs())
+		assert.Equal(t, []string{"admin drain"}, f.Unwritten())
 
 		_, err := reader.Read(make([]byte, 1<<10))
 		require.NoError(t, err)
 		synctest.Wait()
 		assert.False(t, f.Hangs())
+		assert.Empty(t, f.Unwritten())
 	})
 }
 

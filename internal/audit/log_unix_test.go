@@ -50,6 +50,7 @@ func TestRefuseNeverWritesTheFailedLineAndKeepsTheOthers(t *testing.T) {
 	require.Error(t, log.Submitted(&Statement{ID: "turned-away"}))
 	assert.Empty(t, log.events(t), "partial writes are taken back")
 	assert.Equal(t, 4.0, testutil.ToFloat64(log.metrics.pending))
+	assert.Equal(t, []string{"ended running", "submitted denied", "ended denied", "admin drain"}, log.Unwritten())
 	assert.Equal(t, 5.0, testutil.ToFloat64(log.metrics.failures))
 
 	log.free()
