@@ -94,6 +94,11 @@ func (p *Page) Summary() Summary {
 	return p.scan.facts.summary()
 }
 
+// Progress is valid when Summary is, on every page.
+func (p *Page) Progress() Progress {
+	return p.scan.facts.progress()
+}
+
 // Close recycles the page's memory. Call it once, and do not use the page
 // afterwards.
 func (p *Page) Close() {

@@ -46,28 +46,28 @@ const (
 	fieldSegments
 	fieldSegment
 	fieldID
-
-	// The rest matter only on the last page.
 	fieldStats
-	fieldError
 	fieldState
-	fieldElapsed
 	fieldQueued
 	fieldCPU
+	fieldUpdateCount
+
+	// The rest matter only on the last page.
+	fieldError
+	fieldElapsed
 	fieldRows
 	fieldBytes
 	fieldPeakMemory
 	fieldErrorName
 	fieldErrorMessage
 	fieldUpdateType
-	fieldUpdateCount
 
 	fieldCount
 )
 
 func (f field) isLink() bool       { return f < fieldOther }
 func (f field) isFact() bool       { return f >= fieldID }
-func (f field) lastPageOnly() bool { return f > fieldID }
+func (f field) lastPageOnly() bool { return f >= fieldError }
 
 // opens returns the scope that f's value is, if it starts with c.
 func (f field) opens(c byte) (scope, bool) {

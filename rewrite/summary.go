@@ -31,6 +31,15 @@ type Summary struct {
 	UpdateCount *int64
 }
 
+// Progress is what any page says about how far its query has come. Fields are
+// zero where the page lacks them.
+type Progress struct {
+	State        string
+	QueuedMillis int64
+	CPUMillis    int64
+	UpdateCount  *int64
+}
+
 // facts holds the undecoded values that a Summary is made from.
 type facts struct {
 	raw     [fieldCount][]byte // at most maxToken+1 bytes each
@@ -57,25 +66,34 @@ func (f *facts) summary() Summary {
 	if f.hasNext {
 		return Summary{ID: f.text(fieldID)}
 	}
+	p := f.progress()
 	s := Summary{
 		ID:           f.text(fieldID),
 		Last:         true,
-		State:        f.text(fieldState),
+		State:        p.State,
+		QueuedMillis: p.QueuedMillis,
+		CPUMillis:    p.CPUMillis,
+		UpdateCount:  p.UpdateCount,
 		ErrorName:    f.text(fieldErrorName),
 		ErrorMessage: f.text(fieldErrorMessage),
 		Failed:       f.failed,
 		UpdateType:   f.text(fieldUpdateType),
 	}
 	s.ElapsedMillis, _ = f.integer(fieldElapsed)
-	s.QueuedMillis, _ = f.integer(fieldQueued)
-	s.CPUMillis, _ = f.integer(fieldCPU)
 	s.ProcessedRows, _ = f.integer(fieldRows)
 	s.ProcessedBytes, _ = f.integer(fieldBytes)
 	s.PeakMemoryBytes, _ = f.integer(fieldPeakMemory)
-	if n, ok := f.integer(fieldUpdateCount); ok {
-		s.UpdateCount = new(n)
-	}
 	return s
+}
+
+func (f *facts) progress() Progress {
+	p := Progress{State: f.text(fieldState)}
+	p.QueuedMillis, _ = f.integer(fieldQueued)
+	p.CPUMillis, _ = f.integer(fieldCPU)
+	if n, ok := f.integer(fieldUpdateCount); ok {
+		p.UpdateCount = new(n)
+	}
+	return p
 }
 
 func (f *facts) integer(name field) (int64, bool) {

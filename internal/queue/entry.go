@@ -90,12 +90,16 @@ type Entry struct {
 	Cluster string `json:"cluster,omitempty"`
 	Slot    bool   `json:"slot,omitempty"` // counts as running, for User and on Cluster
 	Submission
+	Started  Instant  `json:"started,omitempty,string"` // when its first GET began
+	Progress Progress `json:"progress,omitzero"`
 
 	Partial bool   `json:"partial,omitempty"`  // rebuilt from a ticket, so About is incomplete
 	Cause   string `json:"cause,omitempty"`    // why it is being cancelled
 	Ran     bool   `json:"ran,omitempty"`      // it was running when it ended
 	EndedBy string `json:"ended_by,omitempty"` // the token of the End that won
 	Report  string `json:"report,omitempty"`   // how it ended; opaque here
+	// Unconfirmed says that it ended without word from its coordinator, which is still owed its cancel.
+	Unconfirmed bool `json:"unconfirmed,omitempty"`
 }
 
 // Waited reports whether the query was ever held.

@@ -138,7 +138,16 @@ func (f *Failover) Doom(ctx context.Context, d Doom) (Entry, error) {
 
 // End implements Store.
 func (f *Failover) End(ctx context.Context, e End) (Record, error) {
-	return onOwner(f, e.Key, func(s Store, _ bool) (Record, error) { return s.End(ctx, e) })
+	return onOwner(f, e.Key, func(s Store, local bool) (Record, error) {
+		e.Owe = e.Owe && !local // nobody else could take the record over
+		return s.End(ctx, e)
+	})
+}
+
+// Note implements Store.
+func (f *Failover) Note(ctx context.Context, notes []Note) error {
+	_ = f.local.Note(ctx, notes)
+	return f.Store.Note(ctx, notes)
 }
 
 // Restore implements Store.
@@ -184,7 +193,7 @@ func (f *Failover) Sweep(ctx context.Context, limit int) (Swept, error) {
 	swept, err := f.Store.Sweep(ctx, limit)
 	if err != nil {
 		f.local.releaseQuiet()
-		_, _ = f.local.Sweep(ctx, 0)
+		_, _ = f.local.Sweep(ctx, NoLapses)
 		return swept, err
 	}
 	_ = f.endOutage(ctx) // the next Sweep goes on, or reports another outage
@@ -277,6 +286,7 @@ func (m *Memory) drop(key string) {
 		m.forget(rec)
 	}
 	m.expiries.remove(key)
+	m.checks.remove(key)
 	m.unbury(&e)
 	m.history = slices.DeleteFunc(m.history, func(rec Record) bool { return rec.Key == key })
 }

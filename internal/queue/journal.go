@@ -1,7 +1,7 @@
 package queue
 
 import (
-	"bytes"
+	"bufio"
 	"context"
 	"encoding/json"
 	"errors"
@@ -12,7 +12,6 @@ import (
 	"sync"
 
 	"github.com/gofrs/flock"
-	"github.com/google/renameio/v2/maybe"
 )
 
 const (
@@ -45,6 +44,7 @@ type Journal struct {
 type journalLine struct {
 	Version int `json:"v"`
 	Record
+	Owed bool `json:"owed,omitempty"` // its ended record has yet to be written
 }
 
 // OpenJournal restores memory from the file at path and goes on writing there.
@@ -73,50 +73,21 @@ func (j *Journal) open() error {
 	return j.compact()
 }
 
-func (j *Journal) replay(data []byte) error {
-	latest := map[string]*Record{}
-	var order []*Record
-	for text := range bytes.Lines(data) {
-		var line journalLine
-		if json.Unmarshal(text, &line) != nil {
-			continue // cut short by a crash or a full disk
-		}
-		if line.Version != journalVersion {
-			return ErrNewerFormat
-		}
-		rec := latest[line.Key]
-		if rec == nil {
-			rec = &Record{}
-			latest[line.Key], order = rec, append(order, rec)
-		}
-		if line.supersedes(&rec.Entry) {
-			rec.Entry = line.Entry
-		}
-		if line.About != nil {
-			rec.About, rec.Rest, rec.Request = line.About, line.Rest, line.Request
-		}
-	}
-	now := At(j.clock())
-	for _, rec := range order {
-		if rec.State == Ended && now > rec.Deadline.Add(rec.Keep) {
-			continue
-		}
-		if rec.State != Ended {
-			// Renewals are not journaled, so each lease starts afresh.
-			rec.Polled, rec.Deadline = now, now.Add(rec.Deadline.Sub(rec.Polled))
-		}
-		_ = j.Memory.Restore(context.Background(), rec) // Memory never fails
-	}
-	return nil
-}
-
 // compact replaces the file with what is still needed of it.
 func (j *Journal) compact() error {
-	var data bytes.Buffer
-	for _, rec := range j.snapshot() {
-		data.Write(lineOf(rec))
+	next, err := os.OpenFile(j.path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
 	}
-	if err := maybe.WriteFile(j.path, data.Bytes(), 0o600); err != nil {
+	out, size := bufio.NewWriter(next), 0
+	for _, rec := range j.snapshot() {
+		n, _ := out.Write(j.lineOf(rec)) // Flush reports the error
+		size += n
+	}
+	if err := errors.Join(out.Flush(), next.Sync(), next.Close()); err != nil {
+		return errors.Join(err, os.Remove(next.Name()))
+	}
+	if err := os.Rename(next.Name(), j.path); err != nil {
 		return err
 	}
 	file, err := os.OpenFile(j.path, os.O_WRONLY|os.O_APPEND, 0)
@@ -126,13 +97,14 @@ func (j *Journal) compact() error {
 	if j.file != nil {
 		_ = j.file.Close() // it has been replaced
 	}
-	j.file, j.written, j.target = file, data.Len(), 2*data.Len()+journalSlack
+	j.file, j.written, j.target = file, size, 2*size+journalSlack
 	return nil
 }
 
 // lineOf begins with a newline, which closes any torn line before it.
-func lineOf(rec Record) []byte {
-	line, _ := json.Marshal(journalLine{Version: journalVersion, Record: rec}) // plain data
+func (j *Journal) lineOf(rec Record) []byte {
+	owed := rec.State == Ended && j.isOwed(rec.Key)
+	line, _ := json.Marshal(journalLine{Version: journalVersion, Record: rec, Owed: owed}) // plain data
 	return append([]byte{'\n'}, line...)
 }
 
@@ -140,7 +112,7 @@ func (j *Journal) append(rec Record) {
 	if rec.State == Missing {
 		return
 	}
-	line := lineOf(rec)
+	line := j.lineOf(rec)
 	j.fileMu.Lock()
 	defer j.fileMu.Unlock()
 	n, err := j.file.Write(line)
@@ -188,8 +160,9 @@ func (j *Journal) Start(ctx context.Context, l Lease, queryID string) (Entry, er
 
 // Doom implements Store.
 func (j *Journal) Doom(ctx context.Context, d Doom) (Entry, error) {
+	before := j.record(d.Key)
 	e, err := j.Memory.Doom(ctx, d)
-	if e.Cause != "" && e.State != Ended {
+	if e.Cause != before.Cause || e.Progress.Unread != before.Progress.Unread {
 		j.append(Record{Entry: e})
 	}
 	return e, err
@@ -197,9 +170,19 @@ func (j *Journal) Doom(ctx context.Context, d Doom) (Entry, error) {
 
 // End implements Store.
 func (j *Journal) End(ctx context.Context, e End) (Record, error) {
+	unread := j.record(e.Key).Progress.Unread
 	rec, err := j.Memory.End(ctx, e)
-	if rec.EndedBy == e.Token {
+	if rec.State == Ended && (rec.EndedBy == e.Token || unread) {
 		j.append(Record{Entry: rec.Entry, About: rec.About})
 	}
 	return rec, err
+}
+
+// Logged implements Store.
+func (j *Journal) Logged(ctx context.Context, written, pending []string) error {
+	err := j.Memory.Logged(ctx, written, pending)
+	for _, key := range written {
+		j.append(j.record(key))
+	}
+	return err
 }

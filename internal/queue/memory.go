@@ -24,6 +24,12 @@ type Memory struct {
 	held       Load
 	replicas   ordered
 	born       Instant
+
+	checks    ordered // keys, by when their coordinator may have to be asked
+	nextRound Instant
+	unread    map[string]*ordered // keys by cluster, by when their client counts as gone
+	owed      ordered             // keys, by when their ended record is handed out again
+	unlogged  map[string]*Record  // what those records need
 }
 
 // NewMemory returns an empty store that remembers maxHistory ended queries.
@@ -43,6 +49,8 @@ func NewMemory(clock func() time.Time, maxHistory int) *Memory {
 		keys:       map[string]string{},
 		tombstones: map[string]*Entry{},
 		pools:      tally{},
+		unread:     map[string]*ordered{},
+		unlogged:   map[string]*Record{},
 	}
 }
 
@@ -86,7 +94,12 @@ func (m *Memory) setDeadline(e *Entry, deadline Instant) {
 
 func (m *Memory) renew(e *Entry, l Lease) {
 	e.Polled = max(e.Polled, l.Polled)
-	m.setDeadline(e, max(e.Deadline, l.Deadline))
+	if e.Cause == "" {
+		m.setDeadline(e, max(e.Deadline, l.Deadline))
+	}
+	if e.Progress.Unread {
+		m.countUnread(e)
+	}
 }
 
 // charge makes a query use a waiting place for from's request.
@@ -186,6 +199,7 @@ func (m *Memory) Submit(_ context.Context, s Submit) (Entry, error) {
 	m.grants.remove(rec.Key)
 	m.discharge(rec)
 	s.Submission.ID = cmp.Or(rec.ID, s.Submission.ID)
+	m.resubmit(&rec.Entry)
 	rec.State, rec.Submission = Submitted, s.Submission
 	if s.Replaces != rec.ID {
 		delete(m.keys, s.Replaces)
@@ -195,13 +209,22 @@ func (m *Memory) Submit(_ context.Context, s Submit) (Entry, error) {
 	return rec.Entry, nil
 }
 
+// resubmit forgets what was reported of an attempt that another replaces.
+func (m *Memory) resubmit(e *Entry) {
+	if e.Progress != (Progress{}) {
+		e.Progress = Progress{}
+		m.countUnread(e)
+	}
+}
+
 // Start implements Store.
 func (m *Memory) Start(_ context.Context, l Lease, queryID string) (Entry, error) {
 	defer m.step()()
 	if rec := m.records[l.Key]; rec != nil && rec.State == Submitted && rec.QueryID == queryID && rec.Cause == "" {
-		rec.State = Running
+		rec.State, rec.Started = Running, l.Polled
 		m.renew(&rec.Entry, l)
 		m.occupy(&rec.Entry)
+		m.checks.schedule(rec.Key, m.now.Add(QuietAfter))
 	}
 	return m.entry(l.Key), nil
 }
@@ -210,46 +233,15 @@ func (m *Memory) Start(_ context.Context, l Lease, queryID string) (Entry, error
 func (m *Memory) Doom(_ context.Context, d Doom) (Entry, error) {
 	defer m.step()()
 	rec := m.records[d.Key]
-	if rec == nil || rec.Cause != "" || (d.Before != Missing && !rec.State.Before(d.Before)) || (d.SilentSince != 0 && rec.Polled > d.SilentSince) {
+	if d.SilentSince == 0 {
+		m.markRead(d.Key)
+	}
+	if rec == nil || (d.Before != Missing && !rec.State.Before(d.Before)) || (d.SilentSince != 0 && rec.Polled > d.SilentSince) {
 		return m.entry(d.Key), nil
 	}
-	rec.Cause = d.Cause
+	rec.Cause = cmp.Or(rec.Cause, d.Cause)
 	m.setDeadline(&rec.Entry, m.now.Add(reaperLease))
 	return rec.Entry, nil
-}
-
-// End implements Store.
-func (m *Memory) End(_ context.Context, e End) (Record, error) {
-	defer m.step()()
-	return m.end(e), nil
-}
-
-func (m *Memory) end(e End) Record {
-	rec := m.records[e.Key]
-	if rec != nil && rec.Partial && e.Whole {
-		return Record{Entry: rec.Entry}
-	}
-	if rec == nil {
-		if e.Record == nil || m.tombstones[e.Key] != nil {
-			return Record{Entry: m.entry(e.Key)}
-		}
-		rec = m.add(e.Record)
-		rec.Cluster = e.Record.Cluster
-	}
-	m.forget(rec)
-	rec.Ran = rec.Ran || rec.State == Running
-	rec.State, rec.EndedBy, rec.Report = Ended, e.Token, e.Report
-	tombstone := rec.Entry
-	m.tombstones[rec.Key] = &tombstone
-	m.expiries.schedule(rec.Key, m.now.Add(rec.Keep))
-	if rec.QueryID != "" {
-		m.keys[rec.QueryID] = rec.Key
-	}
-	if len(rec.About) > 0 {
-		m.history = append(m.history, Record{Entry: rec.Entry, About: rec.About})
-		m.history = m.history[max(0, len(m.history)-m.maxHistory):]
-	}
-	return *rec
 }
 
 // forget frees all that a live query holds.
@@ -257,106 +249,16 @@ func (m *Memory) forget(rec *Record) {
 	m.withdraw(&rec.Entry)
 	m.discharge(rec)
 	m.leases.remove(rec.Key)
+	m.checks.remove(rec.Key)
 	delete(m.records, rec.Key)
-}
-
-// unbury removes a query's tombstone and the ids that lead to it.
-func (m *Memory) unbury(e *Entry) {
-	delete(m.keys, e.ID)
-	delete(m.keys, e.QueryID)
-	delete(m.tombstones, e.Key)
-}
-
-// Renew implements Store.
-func (m *Memory) Renew(_ context.Context, renewals []Renewal) ([]State, error) {
-	defer m.step()()
-	states := make([]State, len(renewals))
-	for i, r := range renewals {
-		known := m.entry(r.Key)
-		switch rec := m.records[r.Key]; {
-		case known.State == Ended:
-			m.expiries.schedule(r.Key, m.now.Add(known.Keep))
-		case rec == nil || known.State.Before(r.Reached) || (known.Partial && r.Complete):
-			continue
-		case known.Cause == "":
-			if known.State == Running && r.Polled > known.Polled {
-				m.occupy(&rec.Entry)
-			}
-			m.renew(&rec.Entry, r.Lease)
-		}
-		states[i] = known.State
-	}
-	return states, nil
-}
-
-// Restore implements Store.
-func (m *Memory) Restore(_ context.Context, from *Record) error {
-	defer m.step()()
-	if from.State == Ended {
-		m.end(End{Key: from.Key, Token: from.EndedBy, Report: from.Report, Record: from})
-		return nil
-	}
-	if m.tombstones[from.Key] != nil {
-		return nil
-	}
-	rec := m.records[from.Key]
-	if rec == nil {
-		rec = m.add(from)
-	} else if rec.Partial && !from.Partial {
-		rec.Owner, rec.About, rec.Rest, rec.Partial = from.Owner, from.About, from.Rest, false
-	}
-	switch {
-	case from.State.Before(Submitted):
-		if from.Size > 0 && rec.Size == 0 && rec.State.Before(Submitted) {
-			m.park(&rec.Entry)
-			m.charge(rec, from)
-		}
-	case from.supersedes(&rec.Entry):
-		counted := rec.Slot || from.Slot
-		m.withdraw(&rec.Entry)
-		m.discharge(rec)
-		rec.State, rec.Cluster, rec.Submission = from.State, from.Cluster, from.Submission
-		m.keys[rec.QueryID] = rec.Key
-		if counted {
-			m.occupy(&rec.Entry)
-		}
-	}
-	rec.Cause, rec.Lane = cmp.Or(rec.Cause, from.Cause), cmp.Or(rec.Lane, from.Lane)
-	m.renew(&rec.Entry, Lease{Polled: from.Polled, Deadline: from.Deadline})
-	return nil
-}
-
-// Sweep implements Store.
-func (m *Memory) Sweep(_ context.Context, limit int) (Swept, error) {
-	defer m.step()()
-	m.born = cmp.Or(m.born, m.now)
-	for key, ok := m.grants.takeDue(m.now); ok; key, ok = m.grants.takeDue(m.now) {
-		m.park(&m.records[key].Entry)
-	}
-	for key, ok := m.expiries.takeDue(m.now); ok; key, ok = m.expiries.takeDue(m.now) {
-		m.unbury(m.tombstones[key])
-	}
-	var lapsed []Entry
-	for len(lapsed) < limit {
-		key, ok := m.leases.takeDue(m.now)
-		if !ok {
-			break
-		}
-		m.leases.schedule(key, m.now.Add(reaperLease))
-		lapsed = append(lapsed, m.records[key].Entry)
-	}
-	return Swept{Lapsed: lapsed, Born: m.born}, nil
 }
 
 // Sync implements Store.
 func (m *Memory) Sync(_ context.Context, replica string, drains Drains) (Fleet, error) {
 	defer m.step()()
-	for expired := true; expired; {
-		_, expired = m.replicas.takeDue(m.now)
-	}
 	m.replicas.schedule(replica, m.now.Add(presence))
 	m.drains.Merge(drains)
-	return Fleet{Replicas: len(m.replicas.byName), Drains: maps.Clone(m.drains)}, nil
+	return Fleet{Replicas: m.replicas.dropDue(m.now), Drains: maps.Clone(m.drains)}, nil
 }
 
 // Watch implements Store. wake must not call the store.

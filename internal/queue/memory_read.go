@@ -40,6 +40,9 @@ func (m *Memory) Load(_ context.Context, clusters []string) (Load, error) {
 	load.Running = make(map[string]int, len(clusters))
 	for _, name := range clusters {
 		load.Running[name] = m.byCluster[name]
+		if unread := m.unread[name]; unread != nil {
+			load.setUnread(name, unread.dropDue(At(m.clock())))
+		}
 	}
 	return load, nil
 }
@@ -88,7 +91,15 @@ func (m *Memory) snapshot() []Record {
 			all = append(all, Record{Entry: *tombstone})
 		}
 	}
-	all = append(all, m.history...)
+	for _, rec := range m.history {
+		if tombstone := m.tombstones[rec.Key]; tombstone != nil {
+			rec.Entry = *tombstone
+		}
+		all = append(all, rec)
+	}
+	for _, rec := range m.unlogged {
+		all = append(all, Record{Entry: *cmp.Or(m.tombstones[rec.Key], &rec.Entry), About: rec.About, Rest: rec.Rest})
+	}
 	for _, rec := range m.records {
 		all = append(all, *rec)
 	}

@@ -42,6 +42,11 @@ func (o *ordered) remove(name string) {
 	}
 }
 
+func (o *ordered) has(name string) bool {
+	_, ok := o.byName[name]
+	return ok
+}
+
 func (o *ordered) first() (ranked, bool) {
 	if len(o.byName) == 0 {
 		return ranked{}, false
@@ -58,6 +63,25 @@ func (o *ordered) countBefore(name string) (n int) {
 
 // schedule uses the set as a timetable.
 func (o *ordered) schedule(name string, at Instant) { o.put(ranked{tie: at, name: name}) }
+
+// due returns up to limit of the names scheduled no later than now.
+func (o *ordered) due(now Instant, limit int) (names []string) {
+	if o.tree != nil {
+		o.tree.AscendLessThan(ranked{tie: now + 1}, func(item ranked) bool {
+			names = append(names, item.name)
+			return len(names) < limit
+		})
+	}
+	return names
+}
+
+// dropDue removes the names scheduled no later than now, and counts the rest.
+func (o *ordered) dropDue(now Instant) (left int) {
+	for due := true; due; {
+		_, due = o.takeDue(now)
+	}
+	return len(o.byName)
+}
 
 // takeDue removes and returns the first name scheduled no later than now.
 func (o *ordered) takeDue(now Instant) (string, bool) {

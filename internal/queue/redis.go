@@ -4,7 +4,6 @@ import (
 	"context"
 	_ "embed" // the scripts
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -22,7 +21,18 @@ var (
 	schedulerLua string
 	//go:embed lua/steps.lua
 	stepsLua string
+	//go:embed lua/upkeep.lua
+	upkeepLua string
+	//go:embed lua/repair.lua
+	repairLua string
 )
+
+// scriptText is the one script, which runs the step that ARGV names.
+func scriptText() string {
+	constants := fmt.Sprintf("local BATCH, QUIET_AFTER, ASK_EVERY, ROUND_EVERY, REAPER_LEASE, OWED_LEASE = %d, %d, %d, %d, %d, %d\n",
+		sweepBatch, QuietAfter.Microseconds(), askEvery.Microseconds(), roundEvery.Microseconds(), reaperLease.Microseconds(), owedLease.Microseconds())
+	return constants + ledgerLua + schedulerLua + stepsLua + upkeepLua + repairLua + "local result = steps[ARGV[1]]()\nflush()\nreturn result\n"
+}
 
 // renewalBatch keeps one script run short, since Redis runs nothing beside it.
 const renewalBatch = 50
@@ -30,6 +40,7 @@ const renewalBatch = 50
 // Redis is the Store that replicas share. Each step is one run of one script.
 type Redis struct {
 	conn       *redisconn.Conn
+	bulk       *redisconn.Bulk
 	clock      func() time.Time
 	maxHistory int
 	base       string
@@ -40,10 +51,11 @@ type Redis struct {
 func NewRedis(conn *redisconn.Conn, clock func() time.Time, maxHistory int) *Redis {
 	return &Redis{
 		conn:       conn,
+		bulk:       conn.Bulk(),
 		clock:      clock,
 		maxHistory: maxHistory,
 		base:       conn.Key("queries", ""),
-		script:     redis.NewScript(ledgerLua + schedulerLua + stepsLua),
+		script:     redis.NewScript(scriptText()),
 	}
 }
 
@@ -60,22 +72,27 @@ func (i Instant) text() string { return strconv.FormatInt(int64(i), 10) }
 
 func (r *Redis) after(d time.Duration) string { return At(r.clock()).Add(d).text() }
 
-// run performs a step. rec, if any, travels as its entry and three payloads.
+// run performs a step. rec, if any, travels as its entry and three
+// payloads; the caller uploads large ones once the step has kept the query.
 func (r *Redis) run(ctx context.Context, step string, a args, rec *Record) *redis.Cmd {
 	a["now"] = r.after(0)
 	argv := []any{step, nil}
 	if rec != nil {
 		a["entry"] = &rec.Entry
-		argv = append(argv, rec.About, rec.Rest, rec.Request)
+		if a["large"] = rec.isLarge(); rec.isLarge() {
+			argv = append(argv, rec.About, "", "")
+		} else {
+			argv = append(argv, rec.About, rec.Rest, rec.Request)
+		}
 	}
 	argv[1], _ = json.Marshal(a) // plain data
 	cmd := redis.NewCmd(ctx)
 	do := r.conn.Do
-	if step == "renew" || step == "sweep" || step == "sync" {
+	if step == "renew" || step == "sweep" || step == "sync" || step == "logged" {
 		do = r.conn.DoFirst
 	}
 	err := do(ctx, func(ctx context.Context, client redis.UniversalClient) error {
-		cmd = r.script.Run(ctx, client, []string{r.base}, argv...)
+		cmd = r.script.Run(ctx, client, []string{r.base, r.base + "born"}, argv...)
 		return cmd.Err()
 	})
 	if err != nil {
@@ -84,41 +101,48 @@ func (r *Redis) run(ctx context.Context, step string, a args, rec *Record) *redi
 	return cmd
 }
 
-// recordOf reads a reply of an entry and up to three payloads.
-func recordOf(cmd *redis.Cmd) (Record, error) {
-	var rec Record
+// recordOf reads a reply of an entry and up to three payloads. large names one that was left out.
+func recordOf(cmd *redis.Cmd) (rec Record, large string, err error) {
 	fields, err := cmd.Slice()
 	if err != nil {
-		return rec, err
+		return rec, "", err
 	}
-	var entry []byte
-	for i, into := range []*[]byte{&entry, &rec.About, &rec.Rest, &rec.Request}[:len(fields)] {
+	var entry, name []byte
+	for i, into := range []*[]byte{&entry, &rec.About, &rec.Rest, &rec.Request, &name}[:len(fields)] {
 		if text, _ := fields[i].(string); text != "" {
 			*into = []byte(text)
 		}
 	}
-	return rec, json.Unmarshal(entry, &rec.Entry)
+	err = json.Unmarshal(entry, &rec.Entry)
+	return rec, string(name), err
 }
 
 func entryOf(cmd *redis.Cmd) (Entry, error) {
-	rec, err := recordOf(cmd)
+	rec, _, err := recordOf(cmd)
 	return rec.Entry, err
 }
 
 // Admit implements Store.
 func (r *Redis) Admit(ctx context.Context, rec *Record, d *Demand) (Entry, error) {
-	return entryOf(r.run(ctx, "admit", args{}.demanding(d), rec))
+	e, err := entryOf(r.run(ctx, "admit", args{}.demanding(d), rec))
+	if err == nil && e.State == Admitted && e.Cluster != "" {
+		_ = r.upload(ctx, rec, false) // without Rest, other replicas make do with About
+	}
+	return e, err
 }
 
 // Hold implements Store.
 func (r *Redis) Hold(ctx context.Context, rec *Record, d *Demand, b Bounds) (Bound, error) {
 	bound, err := r.run(ctx, "hold", args{"bounds": b}.demanding(d), rec).Text()
+	if err == nil && bound == "" {
+		err = r.upload(ctx, rec, true)
+	}
 	return Bound(bound), err
 }
 
 // Claim implements Store.
 func (r *Redis) Claim(ctx context.Context, l Lease, d *Demand, handOverBy Instant) (Record, error) {
-	return recordOf(r.run(ctx, "claim", args{"lease": l, "hand_over_by": handOverBy.text()}.demanding(d), nil))
+	return r.fetch(ctx, r.run(ctx, "claim", args{"lease": l, "hand_over_by": handOverBy.text()}.demanding(d), nil))
 }
 
 // Submit implements Store.
@@ -133,13 +157,43 @@ func (r *Redis) Start(ctx context.Context, l Lease, queryID string) (Entry, erro
 
 // Doom implements Store.
 func (r *Redis) Doom(ctx context.Context, d Doom) (Entry, error) {
-	return entryOf(r.run(ctx, "doom", args{"doom": d, "reap_by": r.after(reaperLease)}, nil))
+	return entryOf(r.run(ctx, "doom", args{"doom": d}, nil))
 }
 
 // End implements Store.
 func (r *Redis) End(ctx context.Context, e End) (Record, error) {
-	return recordOf(r.run(ctx, "end", args{"end": e, "max_history": r.maxHistory}, e.Record))
+	cmd := r.run(ctx, "end", args{"end": e, "max_history": r.maxHistory}, e.Record)
+	if e.Described {
+		rec, _, err := recordOf(cmd)
+		return rec, err
+	}
+	return r.fetch(ctx, cmd)
 }
+
+// Note implements Store.
+func (r *Redis) Note(ctx context.Context, notes []Note) error {
+	for batch := range slices.Chunk(notes, renewalBatch) {
+		if err := r.run(ctx, "note", args{"notes": batch}, nil).Err(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Logged implements Store.
+func (r *Redis) Logged(ctx context.Context, written, pending []string) error {
+	for len(written)+len(pending) > 0 {
+		w, p := min(len(written), sweepBatch), min(len(pending), sweepBatch)
+		if err := r.run(ctx, "logged", args{"written": list(written[:w]), "pending": list(pending[:p])}, nil).Err(); err != nil {
+			return err
+		}
+		written, pending = written[w:], pending[p:]
+	}
+	return nil
+}
+
+// list is never null, which the script could not iterate over.
+func list(names []string) []string { return append([]string{}, names...) }
 
 // Renew implements Store.
 func (r *Redis) Renew(ctx context.Context, renewals []Renewal) ([]State, error) {
@@ -158,19 +212,18 @@ func (r *Redis) Renew(ctx context.Context, renewals []Renewal) ([]State, error) 
 
 // Restore implements Store.
 func (r *Redis) Restore(ctx context.Context, rec *Record) error {
-	return r.run(ctx, "restore", args{"max_history": r.maxHistory}, rec).Err()
+	e, err := entryOf(r.run(ctx, "restore", args{"max_history": r.maxHistory}, rec))
+	if err != nil || e.State == Ended {
+		return err
+	}
+	return r.upload(ctx, rec, e.Size > 0)
 }
 
 // Sweep implements Store.
-func (r *Redis) Sweep(ctx context.Context, limit int) (Swept, error) {
-	texts, err := r.run(ctx, "sweep", args{"limit": limit, "reap_by": r.after(reaperLease)}, nil).StringSlice()
-	if err != nil {
-		return Swept{}, err
-	}
-	swept := Swept{Lapsed: make([]Entry, len(texts)-1)}
-	err = json.Unmarshal([]byte(texts[0]), &swept.Born)
-	for i, text := range texts[1:] {
-		err = errors.Join(err, json.Unmarshal([]byte(text), &swept.Lapsed[i]))
+func (r *Redis) Sweep(ctx context.Context, limit int) (swept Swept, err error) {
+	text, err := r.run(ctx, "sweep", args{"limit": limit}, nil).Text()
+	if err == nil {
+		err = json.Unmarshal([]byte(text), &swept)
 	}
 	return swept, err
 }

@@ -15,7 +15,7 @@ const readBatch = 250
 
 // Find implements Store.
 func (r *Redis) Find(ctx context.Context, id string) (Record, error) {
-	return recordOf(r.run(ctx, "find", args{"id": id}, nil))
+	return r.fetch(ctx, r.run(ctx, "find", args{"id": id}, nil))
 }
 
 // Place implements Store.
@@ -29,13 +29,14 @@ func (r *Redis) Place(ctx context.Context, key string) (Place, error) {
 
 // Load implements Store.
 func (r *Redis) Load(ctx context.Context, clusters []string) (Load, error) {
-	counts, err := r.run(ctx, "load", args{"clusters": append([]string{}, clusters...)}, nil).Int64Slice()
+	counts, err := r.run(ctx, "load", args{"clusters": list(clusters)}, nil).Int64Slice()
 	if err != nil {
 		return Load{}, err
 	}
 	load := Load{Held: int(counts[0]), HeldBytes: int(counts[1]), Running: make(map[string]int, len(clusters))}
 	for i, name := range clusters {
-		load.Running[name] = int(counts[i+2])
+		load.Running[name] = int(counts[2*i+2])
+		load.setUnread(name, int(counts[2*i+3]))
 	}
 	return load, nil
 }

@@ -127,7 +127,7 @@ func (s *scheduler) park(e *Entry) {
 
 // occupy counts a query on its cluster.
 func (s *scheduler) occupy(e *Entry) {
-	if e.Slot || e.Priority == Bypass {
+	if e.Slot || e.Priority == Bypass || e.Progress.Ended != 0 {
 		return
 	}
 	e.Slot = true

@@ -29,7 +29,8 @@ type Store interface {
 	Submit(ctx context.Context, s Submit) (Entry, error)
 	// Start marks a Submitted query Running, if queryID is its submission.
 	Start(ctx context.Context, l Lease, queryID string) (Entry, error)
-	// Doom gives a query its Cause, after which it can no longer start.
+	// Doom gives a query its Cause, after which it can no longer start. The
+	// caller repeats it while it cancels the query, or Sweep hands that to another.
 	Doom(ctx context.Context, d Doom) (Entry, error)
 	// End frees all that a query holds and leaves its tombstone. The caller
 	// whose token is in EndedBy has won, and gets About and Rest.
@@ -41,9 +42,18 @@ type Store interface {
 	// Restore adds what the store is missing of rec. It never takes a query
 	// back to an earlier step, and checks no limit.
 	Restore(ctx context.Context, rec *Record) error
-	// Sweep takes back slots that were granted in vain, and hands the caller up
-	// to limit queries whose leases have lapsed, which it must end.
+	// Note records what coordinators have said of quiet queries.
+	Note(ctx context.Context, notes []Note) error
+	// Logged settles the ended records that have been written, and keeps the
+	// pending ones from being handed to another replica.
+	Logged(ctx context.Context, written, pending []string) error
+	// Sweep takes back slots that were granted in vain, and hands the caller the
+	// work that is due. limit bounds the lapsed queries that a coordinator has;
+	// with NoLapses it gets neither lapsed queries nor owed records.
 	Sweep(ctx context.Context, limit int) (Swept, error)
+	// Repair makes the store's indexes and counts agree with its entries, unless
+	// a replica has just done so. It takes many short steps.
+	Repair(ctx context.Context, clusters []string) error
 	// Sync announces a replica and merges its drain flags with the others'.
 	Sync(ctx context.Context, replica string, drains Drains) (Fleet, error)
 	// Watch calls wake with the key of each held query that is worth polling
@@ -63,10 +73,15 @@ type Store interface {
 	History(ctx context.Context) ([]Record, error)
 }
 
+// NoLapses is the limit of a Sweep by a caller that cannot trust the leases.
+const NoLapses = -1
+
 const (
+	// sweepBatch bounds each kind of work in one step, since Redis runs nothing beside a script.
+	sweepBatch = 500
 	// reaperLease is how long a replica has to end a query that it doomed or
 	// was handed by Sweep, before another may.
-	reaperLease = time.Minute
+	reaperLease = 5 * time.Second
 	// presence is how long a replica counts as alive after its last Sync.
 	presence = 5 * time.Second
 )
@@ -139,6 +154,9 @@ type Renewal struct {
 	Lease
 	Reached  State `json:"reached"`
 	Complete bool  `json:"complete"` // the replica has its whole record
+	// Progress is from the latest page of the attempt QueryID.
+	Progress Progress `json:"progress,omitzero"`
+	QueryID  string   `json:"query_id,omitempty"`
 }
 
 // Submit is the argument of Store.Submit.
@@ -164,6 +182,15 @@ type End struct {
 	Token  string `json:"token"`
 	Report string `json:"report"`
 	Whole  bool   `json:"whole"` // only if the entry is not Partial
+	// Owe makes the query's ended record owed, until Logged.
+	Owe bool `json:"owe,omitempty"`
+	// Unread says that its client may still need pages. A later End or Doom says that it does not.
+	Unread      bool `json:"unread,omitempty"`
+	Unconfirmed bool `json:"unconfirmed,omitempty"` // as in Entry
+	// Forget leaves no tombstone, and applies only to a POST that no coordinator is known to have taken.
+	Forget bool `json:"forget,omitempty"`
+	// Described spares fetching a large Rest, which the caller has.
+	Described bool `json:"-"`
 	// Record stands in for a query that the store is missing. Without it, such
 	// an End does nothing.
 	Record *Record `json:"-"`
@@ -171,9 +198,14 @@ type End struct {
 
 // Swept is the result of Store.Sweep.
 type Swept struct {
-	Lapsed []Entry
-	// Born is when the store was first swept. It changes if the store loses its data.
+	Lapsed []Entry // to be ended
+	Quiet  []Entry // to be asked about: running ones, and ended ones that are Unconfirmed
+	Owed   []Entry // whose ended records are to be written; End with EndedBy returns the description
+	// Born is when the store was first swept. It changes if the store loses data.
 	Born Instant
+	// Older counts the replicas of a release that follows no query on its
+	// coordinator. While there is one, no replica does.
+	Older int
 }
 
 // Drains holds each cluster's latest drain, as its Instant, or resume, as the
@@ -205,6 +237,17 @@ type Place struct {
 // Load is how much of the ledger is in use.
 type Load struct {
 	Running   map[string]int // by cluster
+	Unread    map[string]int // ended queries whose clients may still need pages; has no zeros
 	Held      int
 	HeldBytes int
+}
+
+func (l *Load) setUnread(cluster string, n int) {
+	if n == 0 {
+		return
+	}
+	if l.Unread == nil {
+		l.Unread = map[string]int{}
+	}
+	l.Unread[cluster] = n
 }

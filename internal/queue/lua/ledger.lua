@@ -1,8 +1,12 @@
 -- The keys of the ledger. All begin with KEYS[1], whose hash tag keeps them in
--- one slot of a Redis Cluster.
+-- one slot of a Redis Cluster. KEYS[1] itself never exists: beside a second
+-- key, that makes a Cluster refuse the script while the slot is on two nodes.
 --
 --   entries          hash  key -> Entry, for queries that have not ended
 --   leases, grants   zset  key, by deadline
+--   checks           zset  key, by when its coordinator may have to be asked
+--   owed             zset  key, by when its ended record is handed out again
+--   unread:C         zset  ended keys on C, by when their client counts as gone (expires)
 --   user:U           set   keys that hold a slot of user U
 --   cluster:C        set   keys that hold a slot on cluster C
 --   line:L U         zset  U's waiting keys in lane L, in their order
@@ -14,21 +18,36 @@
 --   held             hash  queries, bytes, pool:P -> waiting places in use; latest -> the last stamp
 --   drains           hash  cluster -> its latest drain or resume
 --   replicas         zset  by when they count as gone
---   born             string  when the ledger was first swept
+--   followers        zset  the replicas that follow queries on coordinators     (expires)
+--   born             string  when the ledger was first swept, or last found damaged
+--   next_round       string  when quiet queries are next handed out             (expires)
 --   history          list  Entry, newline, About; newest first
---   query:KEY        hash  about, rest, request         (expires)
---   ended:KEY        string  the tombstone              (expires)
---   id:QUERY_ID      string  KEY                        (expires)
+--   query:KEY        hash  about, rest, request, and spare copies of user, size
+--                          and the tombstone; large if Go moves rest and request (expires)
+--   ended:KEY        string  the tombstone                                      (expires)
+--   id:QUERY_ID      string  KEY                                                (expires)
 --
--- Instants and durations stay strings: cjson would round them.
+-- Any key may be lost. entries and the tombstones are the truth; a step checks
+-- what an index says against them, and repair.lua rebuilds the indexes.
+--
+-- Instants and durations stay strings: cjson would round them. redis.go puts the
+-- constants that Go shares, with durations in microseconds, before this file.
 
-local base, call = KEYS[1], redis.call
+local base = KEYS[1]
 local args = cjson.decode(ARGV[2])
 local now = tonumber(args.now)
 
 -- How long payloads outlast a lease, for when no replica is left to end the query.
 local SPARE_MS = 24 * 3600 * 1000
 local PROGRESS = { waiting = 1, parked = 1, granted = 1, admitted = 1, submitted = 2, running = 3, ended = 4 }
+
+-- call treats a key of the wrong type as lost.
+local function call(command, key, ...)
+  local result = redis.pcall(command, key, ...)
+  if type(result) ~= 'table' or not result.err then return result end
+  if string.find(result.err, 'WRONGTYPE') then redis.call('PEXPIRE', key, 0) end
+  return redis.call(command, key, ...)
+end
 
 local function whole(number) return string.format('%.0f', number) end
 
@@ -44,7 +63,9 @@ local loaded, changed, texts = {}, {}, {}
 local function load(key)
   if loaded[key] == nil then
     texts[key] = call('HGET', base .. 'entries', key)
-    loaded[key] = texts[key] and cjson.decode(texts[key])
+    local ok, e = pcall(cjson.decode, texts[key])
+    loaded[key] = ok and type(e) == 'table' and e.key == key and e
+    if texts[key] and not loaded[key] then call('HDEL', base .. 'entries', key) end
   end
   return loaded[key]
 end
@@ -64,17 +85,23 @@ local function flush()
   end
 end
 
-local function tombstone(key) return call('GET', base .. 'ended:' .. key) end
+local function tombstone(key)
+  return call('GET', base .. 'ended:' .. key) or call('HGET', base .. 'query:' .. key, 'ended')
+end
 
--- reply is a query's entry or tombstone, then the payloads that are asked for.
-local function reply(key, with_description, with_request)
-  local fields = { load(key) and text_of(key) or tombstone(key) or '{}' }
-  if with_description then
-    fields[2], fields[3] = unpack(call('HMGET', base .. 'query:' .. key, 'about', 'rest'))
-  elseif with_request then
-    fields[2], fields[3], fields[4] = false, false, call('HGET', base .. 'query:' .. key, 'request')
-  end
+-- with_payload is a reply of an entry, About, and either Rest or Request. If
+-- that is large, the reply names it instead, for the caller to fetch.
+local function with_payload(key, text, name)
+  local about, large = unpack(call('HMGET', base .. 'query:' .. key, 'about', 'large'))
+  local fields = { text, name == 'rest' and about, false, false, large == '1' and name }
+  if large ~= '1' then fields[name == 'rest' and 3 or 4] = call('HGET', base .. 'query:' .. key, name) end
   return fields
+end
+
+-- reply is a query's entry or tombstone, and the payload that is asked for, if any.
+local function reply(key, payload)
+  local text = load(key) and text_of(key) or tombstone(key) or '{}'
+  return payload and with_payload(key, text, payload) or { text }
 end
 
 local function lifetime_ms(e)
@@ -93,12 +120,26 @@ local function set_deadline(e, deadline)
   save(e)
 end
 
+-- count_unread counts a query on its cluster for as long as its client may need pages.
+local function count_unread(e)
+  local unread = base .. 'unread:' .. e.cluster
+  if not (e.progress and e.progress.unread) then return call('ZREM', unread, e.key) end
+  call('ZREMRANGEBYSCORE', unread, '-inf', args.now)
+  call('ZADD', unread, e.deadline, e.key)
+  call('PEXPIRE', unread, lifetime_ms(e))
+end
+
 local function renew(e, lease)
   e.polled = later(e.polled, lease.polled)
-  set_deadline(e, later(e.deadline, lease.deadline))
+  if e.cause then save(e) else set_deadline(e, later(e.deadline, lease.deadline)) end
+  if e.progress and e.progress.unread then count_unread(e) end
 end
 
 local function set_submission(e, from)
+  if e.progress and e.query_id ~= from.query_id then
+    e.progress = nil
+    count_unread(e)
+  end
   e.id, e.query_id, e.site, e.next, e.accepted = from.id, from.query_id, from.site, from.next, from.accepted
   call('SET', base .. 'id:' .. e.query_id, e.key, 'PX', lifetime_ms(e))
   save(e)
@@ -106,7 +147,7 @@ end
 
 -- describe stores the About and Rest that came with the call.
 local function describe(e)
-  call('HSET', base .. 'query:' .. e.key, 'about', ARGV[3], 'rest', ARGV[4])
+  call('HSET', base .. 'query:' .. e.key, 'about', ARGV[3], 'rest', ARGV[4], 'user', e.user, 'large', args.large and 1 or 0)
   call('PEXPIRE', base .. 'query:' .. e.key, lifetime_ms(e))
 end
 
@@ -128,27 +169,38 @@ end
 -- A wake-up is only a hint, so a user who may not publish loses nothing else.
 local function wake(key) redis.pcall('PUBLISH', base .. 'wake', key) end
 
-local function count_held(field, n)
-  if call('HINCRBY', base .. 'held', field, n) == 0 then call('HDEL', base .. 'held', field) end
+-- count_held adds a query's waiting place to a hash of counts, or takes it off.
+local function count_held(counts, e, sign)
+  for field, n in pairs({ ['pool:' .. e.pool] = 1, queries = 1, bytes = e.size }) do
+    if call('HINCRBY', base .. counts, field, sign * n) <= 0 then call('HDEL', base .. counts, field) end
+  end
 end
 
--- charge makes a query use a waiting place for the request that came with the call.
-local function charge(e, from)
-  e.lane, e.pool, e.size = from.lane, from.pool, from.size
-  call('HSET', base .. 'query:' .. e.key, 'request', ARGV[5])
-  count_held('pool:' .. e.pool, 1)
-  count_held('queries', 1)
-  count_held('bytes', e.size)
+-- recount keeps a repair's own count exact while queries come and go.
+local function recount(e)
+  if call('EXISTS', base .. 'counted') == 1 and call('SADD', base .. 'counted', e.key) == 1 then count_held('recount', e, 1) end
+end
+
+-- charge makes a query use a waiting place for its stored request.
+local function charge(e, from, size)
+  e.lane, e.pool, e.size = from.lane, from.pool, size
+  count_held('held', e, 1)
+  recount(e)
   save(e)
+end
+
+-- hold_request stores the request that came with the call.
+local function hold_request(e, from)
+  call('HSET', base .. 'query:' .. e.key, 'request', ARGV[5], 'size', from.size, 'large', args.large and 1 or 0)
+  charge(e, from, from.size)
 end
 
 -- discharge frees a query's waiting place, and tells any poll that waits there.
 local function discharge(e)
   if not e.size then return end
-  call('HDEL', base .. 'query:' .. e.key, 'request')
-  count_held('pool:' .. e.pool, -1)
-  count_held('queries', -1)
-  count_held('bytes', -e.size)
+  call('HDEL', base .. 'query:' .. e.key, 'request', 'size')
+  count_held('held', e, -1)
+  if call('SREM', base .. 'counted', e.key) == 1 then count_held('recount', e, -1) end
   if call('HEXISTS', base .. 'held', 'queries') == 0 then call('HDEL', base .. 'held', 'latest') end
   e.size = nil
   save(e)

@@ -72,10 +72,12 @@ local function withdraw(e)
   save(e)
 end
 
+local function place_of(e) return whole(tonumber(e.joined or e.arrived) - (e.priority and FRONT or 0)) end
+
 local function enqueue(e)
   withdraw(e)
   e.state, e.cluster = 'waiting', nil
-  call('ZADD', line_key(e.lane, e.user), whole(tonumber(e.joined or e.arrived) - (e.priority and FRONT or 0)), e.key)
+  call('ZADD', line_key(e.lane, e.user), place_of(e), e.key)
   call('HSETNX', base .. 'ranks:' .. e.user, e.lane, '')
   call('HSET', base .. 'limits', e.user, limits_of(args.demand))
   learn(e.user)
@@ -88,7 +90,7 @@ local function park(e)
 end
 
 local function occupy(e)
-  if e.slot or e.priority == 'bypass' then return end
+  if e.slot or e.priority == 'bypass' or (e.progress and e.progress.ended) then return end
   e.slot = true
   call('SADD', base .. 'user:' .. e.user, e.key)
   call('SADD', base .. 'cluster:' .. e.cluster, e.key)
@@ -133,40 +135,54 @@ local function seat(e)
   return e.cluster ~= nil
 end
 
+-- next_in_line returns the query to grant a slot to, and its cluster. If it
+-- meets an index that is out of date, it mends that and returns true instead.
 local function next_in_line(lanes)
   local open, user, share, longest = {}, nil, nil, nil
   for i = 1, #lanes, 2 do
-    local member, score = first(base .. 'ready:' .. lanes[i])
+    local lane = lanes[i]
+    local member, score = first(base .. 'ready:' .. lane)
     local cluster = member and pick(cjson.decode(lanes[i + 1]))
     if cluster then
-      open[lanes[i]] = cluster
-      local since = tonumber(string.sub(member, 1, 16))
-      if not user or score < share or (score == share and since < longest) then
-        user, share, longest = string.sub(member, 18), score, since
+      local since, name = tonumber(string.sub(member, 1, 16)), string.sub(member, 18)
+      if call('HGET', base .. 'ranks:' .. name, lane) ~= member or call('HEXISTS', base .. 'limits', name) == 0 then
+        call('ZREM', base .. 'ready:' .. lane, member)
+        return true
       end
+      open[lane] = cluster
+      if not user or score < share or (score == share and since < longest) then user, share, longest = name, score, since end
     end
   end
-  local key, order, cluster
-  for lane, with_room in pairs(open) do
+  if not user then return end
+
+  local key, order, from
+  for lane in pairs(open) do
     local head, score = first(line_key(lane, user))
-    if head and (not key or score < order) then key, order, cluster = head, score, with_room end
+    if head and (not key or score < order) then key, order, from = head, score, lane end
   end
-  return key and load(key), cluster
+  local e = key and load(key)
+  if e and e.state == 'waiting' and e.lane == from then return e, open[from] end
+  if key then call('ZREM', line_key(from, user), key) end
+  rank(user)
+  return true
 end
 
+-- dispatch leaves what is beyond a batch to the next step, or to the sweep.
 local function dispatch()
   if not anyone_waits() then return end
   local lanes = call('HGETALL', base .. 'lanes')
-  while true do
+  for _ = 1, BATCH do
     local e, cluster = next_in_line(lanes)
     if not e then return end
-    park(e)
-    local deadline = tonumber(e.polled) + math.floor(tonumber(e.patience) / 1000)
-    if deadline > now then
-      e.state, e.cluster = 'granted', cluster
-      occupy(e)
-      call('ZADD', base .. 'grants', whole(deadline), e.key)
-      wake(e.key)
+    if cluster then
+      park(e)
+      local deadline = tonumber(e.polled) + math.floor(tonumber(e.patience) / 1000)
+      if deadline > now then
+        e.state, e.cluster = 'granted', cluster
+        occupy(e)
+        call('ZADD', base .. 'grants', whole(deadline), e.key)
+        wake(e.key)
+      end
     end
   end
 end

@@ -1,20 +1,37 @@
--- The methods of Store, which documents them: the twin of memory.go.
+-- The methods of Store, which documents them: the twin of memory.go and memory_end.go.
 -- ARGV is the step's name, its arguments as JSON, then About, Rest and Request.
 
--- How long the winner of an End can ask again for the description.
+-- How long a query's payloads and the spare copy of its tombstone outlast it.
 local AFTERLIFE_MS = 60 * 1000
 
 local steps = {}
+
+local function after(microseconds) return whole(now + microseconds) end
+local function check_after(key, microseconds) call('ZADD', base .. 'checks', after(microseconds), key) end
+
+local function ended_entry(key)
+  local text = tombstone(key)
+  return text and cjson.decode(text)
+end
 
 local function forget(e)
   withdraw(e)
   discharge(e)
   call('ZREM', base .. 'leases', e.key)
+  if e.query_id then call('ZREM', base .. 'checks', e.key) end
   call('HDEL', base .. 'entries', e.key)
   loaded[e.key] = false
 end
 
 local function keep_ms(e) return whole(tonumber(e.keep) / 1e6) end
+
+-- mark_read notes that an ended query's client needs no more of it.
+local function mark_read(ended)
+  if not (ended.progress and ended.progress.unread) then return end
+  ended.progress.unread = nil
+  count_unread(ended)
+  call('SET', base .. 'ended:' .. ended.key, cjson.encode(ended), 'PX', keep_ms(ended))
+end
 
 function steps.admit()
   local key = args.entry.key
@@ -44,7 +61,7 @@ function steps.hold()
   if known then forget(known) end
   local e = add(blank(from))
   e.joined = stamp()
-  charge(e, from)
+  hold_request(e, from)
   enqueue(e)
   dispatch()
   return ''
@@ -62,7 +79,7 @@ function steps.claim()
   local seated = seat(e)
   if seated then call('ZADD', base .. 'grants', args.hand_over_by, key) else enqueue(e) end
   dispatch()
-  return reply(key, false, seated)
+  return reply(key, seated and 'request')
 end
 
 function steps.submit()
@@ -81,9 +98,10 @@ end
 function steps.start()
   local e = load(args.lease.key)
   if e and e.state == 'submitted' and e.query_id == args.query_id and not e.cause then
-    e.state = 'running'
+    e.state, e.started = 'running', args.lease.polled
     renew(e, args.lease)
     occupy(e)
+    check_after(e.key, QUIET_AFTER)
   end
   return reply(args.lease.key)
 end
@@ -91,130 +109,87 @@ end
 function steps.doom()
   local d = args.doom
   local e = load(d.key)
-  if e and not e.cause and not (d.before and PROGRESS[e.state] >= PROGRESS[d.before])
+  local ended = not e and not d.silent_since and ended_entry(d.key)
+  if ended then mark_read(ended) end
+  if e and not (d.before and PROGRESS[e.state] >= PROGRESS[d.before])
       and not (d.silent_since and tonumber(e.polled) > tonumber(d.silent_since)) then
-    e.cause = d.cause
-    set_deadline(e, args.reap_by)
+    e.cause = e.cause or d.cause
+    set_deadline(e, after(REAPER_LEASE))
   end
   return reply(d.key)
 end
 
-local function finish(key, token, report)
+-- finish turns a live query, or else the entry that came with the call, into its tombstone.
+local function finish(ending)
+  local key, from = ending.key, args.entry
   local e = load(key)
   if not e then
-    local ended = tombstone(key)
-    if ended or not args.entry then return reply(key, ended and cjson.decode(ended).ended_by == token) end
-    e = add(blank(args.entry))
-    e.cluster = args.entry.cluster
+    e = add(blank(from))
+    e.cluster = from.cluster
   end
   forget(e)
+  if from and (from.query_id or '') > (e.query_id or '') then -- its submission was missed
+    e.id, e.query_id, e.site, e.next, e.accepted = from.id, from.query_id, from.site, from.next, from.accepted
+    e.cluster, e.ran = from.cluster, from.ran
+  end
   e.ran = e.ran or e.state == 'running'
-  e.state, e.ended_by, e.report = 'ended', token, report
+  e.state, e.ended_by, e.report, e.unconfirmed = 'ended', ending.token, ending.report, ending.unconfirmed
+  if ending.unread or (e.progress and e.progress.unread) then
+    e.progress = e.progress or {}
+    e.progress.unread = ending.unread
+    count_unread(e)
+  end
+
   local text, payloads = cjson.encode(e), base .. 'query:' .. key
   call('SET', base .. 'ended:' .. key, text, 'PX', keep_ms(e))
   if e.query_id then call('SET', base .. 'id:' .. e.query_id, key, 'PX', keep_ms(e)) end
-  local about, rest = unpack(call('HMGET', payloads, 'about', 'rest'))
-  call('PEXPIRE', payloads, AFTERLIFE_MS)
-  if args.max_history > 0 and about and about ~= '' then
-    call('LPUSH', base .. 'history', text .. '\n' .. about)
+  if e.unconfirmed then check_after(key, ASK_EVERY) end
+  if ending.owe then call('ZADD', base .. 'owed', after(OWED_LEASE), key) end
+  call('HSET', payloads, 'ended', text)
+  call('PEXPIRE', payloads, ending.owe and SPARE_MS or AFTERLIFE_MS)
+  local fields = with_payload(key, text, 'rest')
+  if args.max_history > 0 and fields[2] and fields[2] ~= '' then
+    call('LPUSH', base .. 'history', text .. '\n' .. fields[2])
     call('LTRIM', base .. 'history', 0, args.max_history - 1)
   end
   dispatch()
-  return { text, about, rest }
+  return fields
 end
 
 steps['end'] = function()
   local ending = args['end']
-  local e = load(ending.key)
-  if e and e.partial and ending.whole then return reply(ending.key) end
-  return finish(ending.key, ending.token, ending.report)
-end
-
-local function renew_one(r)
-  local e = load(r.key)
-  if not e then
-    local ended = tombstone(r.key)
-    if not ended then return '' end
-    call('PEXPIRE', base .. 'ended:' .. r.key, keep_ms(cjson.decode(ended)))
-    return 'ended'
-  end
-  if PROGRESS[e.state] < (PROGRESS[r.reached] or 0) or (e.partial and r.complete) then return '' end
-  local polled, deadline = tonumber(r.polled) > tonumber(e.polled), tonumber(e.deadline)
-  if not e.cause and (polled or deadline < tonumber(r.deadline) or deadline <= now) then
-    if e.state == 'running' and polled then occupy(e) end
-    renew(e, r)
-  end
-  return e.state
-end
-
-function steps.renew()
-  local states = {}
-  for i, r in ipairs(args.renewals) do states[i] = renew_one(r) end
-  return states
-end
-
-function steps.restore()
-  local from = args.entry
-  if from.state == 'ended' then return finish(from.key, from.ended_by, from.report) end
-  if tombstone(from.key) then return {} end
-  local e = load(from.key)
-  if not e then
-    e = add(blank(from))
-  elseif e.partial and not from.partial then
-    e.owner, e.partial = from.owner, nil
-    describe(e)
-  end
-  local progress = PROGRESS[from.state] or 0
-  if progress < PROGRESS.submitted then
-    if from.size and not e.size and PROGRESS[e.state] < PROGRESS.submitted then
-      park(e)
-      charge(e, from)
+  local key = ending.key
+  local e = load(key)
+  if ending.forget then
+    if e and e.state == 'admitted' and not e.lane then
+      forget(e)
+      call('PEXPIRE', base .. 'query:' .. key, 0)
+      dispatch()
     end
-  elseif from.query_id > (e.query_id or '') or (from.query_id == e.query_id and progress >= PROGRESS[e.state]) then
-    local counted = e.slot or from.slot
-    withdraw(e)
-    discharge(e)
-    e.state, e.cluster = from.state, from.cluster
-    set_submission(e, from)
-    if counted then occupy(e) end
+    return reply(key)
   end
-  e.cause, e.lane = e.cause or from.cause, e.lane or from.lane
-  renew(e, from)
-  dispatch()
+  if e and e.partial and ending.whole then return reply(key) end
+  local ended = not e and ended_entry(key)
+  if ended and ended.ended_by == ending.token then return reply(key, 'rest') end
+  if ended and not ending.unread then mark_read(ended) end
+  if ended or not (e or args.entry) then return reply(key) end
+  return finish(ending)
+end
+
+function steps.logged()
+  for _, key in ipairs(args.written) do
+    if call('ZREM', base .. 'owed', key) == 1 then
+      call('HDEL', base .. 'query:' .. key, 'about', 'rest')
+      call('PEXPIRE', base .. 'query:' .. key, AFTERLIFE_MS)
+    end
+  end
+  for _, key in ipairs(args.pending) do call('ZADD', base .. 'owed', 'XX', after(OWED_LEASE), key) end
   return {}
-end
-
-function steps.sweep()
-  for _, key in ipairs(call('ZRANGEBYSCORE', base .. 'grants', '-inf', args.now)) do park(load(key)) end
-  call('SETNX', base .. 'born', args.now)
-  local swept = { call('GET', base .. 'born') }
-  for i, key in ipairs(call('ZRANGEBYSCORE', base .. 'leases', '-inf', args.now, 'LIMIT', 0, args.limit)) do
-    call('ZADD', base .. 'leases', args.reap_by, key)
-    swept[i + 1] = cjson.encode(load(key))
-  end
-  dispatch()
-  return swept
-end
-
-function steps.sync()
-  call('ZREMRANGEBYSCORE', base .. 'replicas', '-inf', args.now)
-  call('ZADD', base .. 'replicas', args.present_until, args.replica)
-  local news = false
-  for cluster, change in pairs(args.drains) do
-    if math.abs(tonumber(change)) > math.abs(tonumber(call('HGET', base .. 'drains', cluster) or 0)) then
-      call('HSET', base .. 'drains', cluster, change)
-      news = true
-    end
-  end
-  if news then dispatch() end
-  local fleet = call('HGETALL', base .. 'drains')
-  table.insert(fleet, 1, whole(call('ZCARD', base .. 'replicas')))
-  return fleet
 end
 
 function steps.find()
   local key = call('GET', base .. 'id:' .. args.id) or args.id
-  return reply(key, load(key))
+  return reply(key, load(key) and 'rest')
 end
 
 function steps.place()
@@ -226,10 +201,9 @@ end
 function steps.load()
   local held = call('HMGET', base .. 'held', 'queries', 'bytes')
   local counts = { tonumber(held[1] or 0), tonumber(held[2] or 0) }
-  for i, cluster in ipairs(args.clusters) do counts[i + 2] = call('SCARD', base .. 'cluster:' .. cluster) end
+  for i, cluster in ipairs(args.clusters) do
+    counts[2 * i + 1] = call('SCARD', base .. 'cluster:' .. cluster)
+    counts[2 * i + 2] = call('ZCOUNT', base .. 'unread:' .. cluster, '(' .. args.now, '+inf')
+  end
   return counts
 end
-
-local result = steps[ARGV[1]]()
-flush()
-return result

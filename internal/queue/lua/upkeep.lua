@@ -1,0 +1,202 @@
+-- The steps that keep the ledger current: the twin of memory_upkeep.go, progress.go and owed.go.
+
+local older
+-- older_replicas counts those of a release that takes no coordinator's word for an end.
+local function older_replicas()
+  local function present(set) return call('ZCOUNT', base .. set, '(' .. args.now, '+inf') end
+  older = older or math.max(0, present('replicas') - present('followers'))
+  return older
+end
+
+-- report takes a coordinator's word, and reports whether that freed a slot.
+local function report(e, query_id, p)
+  if not (p and p.seen) or e.state ~= 'running' or e.query_id ~= query_id then return false end
+  if p.ended and older_replicas() > 0 then p.ended, p.unread = nil, nil end
+  local known = e.progress or {}
+  if tonumber(p.seen) >= tonumber(known.seen or 0) and (p.ended or not known.ended) then
+    known.state, known.cpu, known.queued, known.seen, known.unread = p.state, p.cpu, p.queued, p.seen, p.unread
+  elseif p.ended and not known.ended then
+    known.state, known.unread = p.state, p.unread
+  end
+  known.ended, known.update_count = known.ended or p.ended, known.update_count or p.update_count
+  e.progress = known
+  save(e)
+  if not known.ended then
+    occupy(e)
+    return false
+  end
+  local freed = e.slot
+  withdraw(e)
+  count_unread(e)
+  return freed
+end
+
+function steps.note()
+  local freed = false
+  for _, n in ipairs(args.notes) do
+    local e = load(n.key)
+    freed = e and report(e, n.query_id, n.progress) or freed
+    if n.confirmed then
+      call('ZREM', base .. 'checks', n.key)
+    elseif n.ask_again then
+      call('ZADD', base .. 'checks', 'XX', n.ask_again, n.key)
+    end
+  end
+  if freed then dispatch() end
+  return {}
+end
+
+local function renew_ended(r)
+  local ended = ended_entry(r.key)
+  if not ended then return '' end
+  if ended.progress and ended.progress.unread then
+    ended.polled, ended.deadline = later(ended.polled, r.polled), later(ended.deadline, r.deadline)
+    count_unread(ended)
+  end
+  call('SET', base .. 'ended:' .. r.key, cjson.encode(ended), 'PX', keep_ms(ended))
+  return 'ended'
+end
+
+function steps.renew()
+  local states, freed = {}, false
+  for i, r in ipairs(args.renewals) do
+    local e = load(r.key)
+    if not e then
+      states[i] = renew_ended(r)
+    elseif PROGRESS[e.state] < (PROGRESS[r.reached] or 0) or (e.partial and r.complete) then
+      states[i] = ''
+    else
+      local polled, deadline = tonumber(r.polled) > tonumber(e.polled), tonumber(e.deadline)
+      if polled and e.state == 'running' and not e.cause then occupy(e) end
+      if polled or deadline < tonumber(r.deadline) or deadline <= now then renew(e, r) end
+      states[i], freed = e.state, report(e, r.query_id, r.progress) or freed
+    end
+  end
+  if freed then dispatch() end
+  return states
+end
+
+-- restore_waiter gives a query its waiting place, with the caller's request or
+-- else one that has outlasted its lost entry.
+local function restore_waiter(e, from)
+  local size = from.pool and call('HGET', base .. 'query:' .. e.key, 'size')
+  if from.size or size then park(e) end
+  if from.size then hold_request(e, from) elseif size then charge(e, from, tonumber(size)) end
+end
+
+function steps.restore()
+  local from = args.entry
+  local e = load(from.key)
+  if not e and tombstone(from.key) then return reply(from.key) end
+  if from.state == 'ended' then
+    local unread = from.progress and from.progress.unread
+    return { finish({ key = from.key, token = from.ended_by, report = from.report, unread = unread, unconfirmed = from.unconfirmed })[1] }
+  end
+  if not e then
+    e = add(blank(from))
+    if call('SREM', base .. 'user:' .. e.user, e.key) == 1 then from.slot = true end -- only its entry was lost
+  elseif e.partial and not from.partial then
+    e.owner, e.partial = from.owner, nil
+    describe(e)
+  end
+  local progress = PROGRESS[from.state] or 0
+  if progress < PROGRESS.submitted then
+    if not e.size and PROGRESS[e.state] < PROGRESS.submitted then restore_waiter(e, from) end
+  elseif from.query_id > (e.query_id or '') or (from.query_id == e.query_id and progress >= PROGRESS[e.state]) then
+    local counted = e.slot or from.slot
+    withdraw(e)
+    discharge(e)
+    set_submission(e, from)
+    e.state, e.cluster = from.state, from.cluster
+    if counted then occupy(e) end
+    if e.state == 'running' then check_after(e.key, QUIET_AFTER) end
+  end
+  renew(e, from)
+  if from.cause and not e.cause then
+    e.cause = from.cause
+    set_deadline(e, whole(math.min(tonumber(e.deadline), now + REAPER_LEASE)))
+  end
+  e.lane = e.lane or from.lane
+  dispatch()
+  return reply(from.key)
+end
+
+local function due(timetable) return call('ZRANGEBYSCORE', base .. timetable, '-inf', args.now, 'LIMIT', 0, BATCH) end
+
+local function take_quiet()
+  local quiet, keys = {}, due('checks')
+  if #keys == 0 or now < tonumber(call('GET', base .. 'next_round') or 0) then return quiet end
+  for _, key in ipairs(keys) do
+    local e = load(key) or ended_entry(key)
+    local at = e and tonumber(e.progress and e.progress.seen or 0) + QUIET_AFTER
+    if not e or (e.state ~= 'running' and not e.unconfirmed) then
+      call('ZREM', base .. 'checks', key)
+    elseif at > now then
+      call('ZADD', base .. 'checks', whole(at), key)
+    else
+      check_after(key, ASK_EVERY)
+      if e.unconfirmed or older_replicas() == 0 then quiet[#quiet + 1] = reply(key)[1] end
+    end
+  end
+  if #quiet > 0 then call('SET', base .. 'next_round', after(ROUND_EVERY), 'PX', AFTERLIFE_MS) end
+  return quiet
+end
+
+local function take_lapsed(limit)
+  local lapsed = {}
+  for _, key in ipairs(due('leases')) do
+    local e = load(key)
+    if not (e and e.query_id and limit == 0) then
+      call('ZADD', base .. 'leases', after(REAPER_LEASE), key) -- a lease without an entry is for the repair
+      if e then lapsed[#lapsed + 1] = text_of(key) end
+      if e and e.query_id then limit = limit - 1 end
+    end
+  end
+  return lapsed
+end
+
+local function take_owed()
+  local owed = {}
+  for _, key in ipairs(due('owed')) do
+    local ended = tombstone(key)
+    if ended then
+      call('ZADD', base .. 'owed', after(OWED_LEASE), key)
+      owed[#owed + 1] = ended
+    else
+      call('ZREM', base .. 'owed', key)
+    end
+  end
+  return owed
+end
+
+function steps.sweep()
+  for _, key in ipairs(due('grants')) do
+    local e = load(key)
+    if e and e.size and e.state ~= 'waiting' then park(e) else call('ZREM', base .. 'grants', key) end
+  end
+  call('SETNX', base .. 'born', args.now)
+  local quiet, lapsed, owed = take_quiet(), {}, {}
+  if args.limit >= 0 then lapsed, owed = take_lapsed(args.limit), take_owed() end
+  dispatch()
+  return string.format('{"born":%s,"older":%d,"quiet":[%s],"lapsed":[%s],"owed":[%s]}', call('GET', base .. 'born'),
+    older_replicas(), table.concat(quiet, ','), table.concat(lapsed, ','), table.concat(owed, ','))
+end
+
+function steps.sync()
+  for _, set in ipairs({ 'followers', 'replicas' }) do
+    call('ZREMRANGEBYSCORE', base .. set, '-inf', args.now)
+    call('ZADD', base .. set, args.present_until, args.replica)
+  end
+  call('PEXPIRE', base .. 'followers', AFTERLIFE_MS)
+  local news = false
+  for cluster, change in pairs(args.drains) do
+    if math.abs(tonumber(change)) > math.abs(tonumber(call('HGET', base .. 'drains', cluster) or 0)) then
+      call('HSET', base .. 'drains', cluster, change)
+      news = true
+    end
+  end
+  if news then dispatch() end
+  local fleet = call('HGETALL', base .. 'drains')
+  table.insert(fleet, 1, whole(call('ZCARD', base .. 'replicas')))
+  return fleet
+end

@@ -1,0 +1,72 @@
+package queue
+
+import "context"
+
+// End implements Store.
+func (m *Memory) End(_ context.Context, e End) (Record, error) {
+	defer m.step()()
+	rec := m.records[e.Key]
+	switch {
+	case e.Forget:
+		if rec != nil && rec.State == Admitted && !rec.Waited() {
+			m.forget(rec)
+		}
+	case rec != nil && rec.Partial && e.Whole:
+	case m.unlogged[e.Key] != nil && m.unlogged[e.Key].EndedBy == e.Token:
+		return *m.unlogged[e.Key], nil
+	case m.tombstones[e.Key] != nil:
+		if !e.Unread && m.tombstones[e.Key].EndedBy != e.Token {
+			m.markRead(e.Key)
+		}
+	case rec != nil || e.Record != nil:
+		return m.end(e), nil
+	}
+	return Record{Entry: m.entry(e.Key)}, nil
+}
+
+// end turns a live query, or else e's Record, into its tombstone.
+func (m *Memory) end(e End) Record {
+	rec := m.records[e.Key]
+	if rec == nil {
+		rec = m.add(e.Record)
+		rec.Cluster = e.Record.Cluster
+	}
+	m.forget(rec)
+	if e.Record != nil && e.Record.QueryID > rec.QueryID { // the store has missed its submission
+		rec.Cluster, rec.Submission, rec.Ran = e.Record.Cluster, e.Record.Submission, e.Record.Ran
+	}
+	rec.Ran = rec.Ran || rec.State == Running
+	rec.State, rec.EndedBy, rec.Report = Ended, e.Token, e.Report
+	rec.Progress.Unread, rec.Unconfirmed = e.Unread, e.Unconfirmed
+
+	tombstone := rec.Entry
+	m.tombstones[rec.Key] = &tombstone
+	m.expiries.schedule(rec.Key, m.now.Add(rec.Keep))
+	if rec.QueryID != "" {
+		m.keys[rec.QueryID] = rec.Key
+		m.countUnread(&tombstone)
+	}
+	if e.Unconfirmed {
+		m.checks.schedule(rec.Key, m.now.Add(askEvery))
+	}
+	if e.Owe {
+		m.owe(*rec, m.now.Add(owedLease))
+	}
+	m.addToHistory(rec)
+	return *rec
+}
+
+func (m *Memory) addToHistory(rec *Record) {
+	if len(rec.About) > 0 {
+		m.history = append(m.history, Record{Entry: rec.Entry, About: rec.About})
+		m.history = m.history[max(0, len(m.history)-m.maxHistory):]
+	}
+}
+
+// unbury removes a query's tombstone and what leads to it.
+func (m *Memory) unbury(e *Entry) {
+	m.markRead(e.Key)
+	delete(m.keys, e.ID)
+	delete(m.keys, e.QueryID)
+	delete(m.tombstones, e.Key)
+}

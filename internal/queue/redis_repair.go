@@ -1,0 +1,109 @@
+package queue
+
+import (
+	"context"
+	"crypto/rand"
+	"slices"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/presto-gateway/gateway/internal/redisconn"
+)
+
+const (
+	// repairBatch is how many names one step of a repair takes.
+	repairBatch = 100
+	// A repair is followed by a pause of repairPause, and repairPauseEach for each
+	// entry up to maxRepairPause, which keeps it to a few percent of Redis's time.
+	repairPause     = 1500 * time.Millisecond
+	repairPauseEach = 300 * time.Microsecond
+	maxRepairPause  = 4 * time.Second
+	// repairLease is how long a repair has before another may begin.
+	repairLease = 5 * time.Second
+)
+
+// repair is one pass over the ledger; lua/repair.lua has its steps.
+type repair struct {
+	*Redis
+	ctx context.Context
+	err error // the first; it ends the pass
+}
+
+// Repair implements Store.
+func (r *Redis) Repair(ctx context.Context, clusters []string) error {
+	token := rand.Text()
+	begun, err := r.run(ctx, "begin_repair", args{"token": token, "next_repair": r.after(repairLease)}, nil).Bool()
+	if !begun {
+		return err
+	}
+
+	p := &repair{Redis: r, ctx: ctx}
+	entries := p.apply("repair_entries", args{}, p.fields("entries"))
+	p.apply("repair_leases", args{"clusters": list(clusters)}, p.leases())
+	for _, cluster := range clusters {
+		p.repairSlots("cluster", cluster)
+	}
+	// A user's count matters only while they wait.
+	waiting := p.fields("limits")
+	for _, user := range waiting {
+		p.repairSlots("user", user)
+	}
+	p.apply("repair_ranks", args{}, waiting)
+	if p.err != nil {
+		return p.err
+	}
+	pause := min(repairPause+time.Duration(entries)*repairPauseEach, maxRepairPause)
+	return r.run(ctx, "end_repair", args{"token": token, "next_repair": r.after(pause)}, nil).Err()
+}
+
+// apply runs a step on each batch of names, and returns how many there are.
+func (p *repair) apply(step string, a args, names []string) int {
+	for batch := range slices.Chunk(names, repairBatch) {
+		if a["names"] = batch; p.err == nil {
+			p.err = p.run(p.ctx, step, a, nil).Err()
+		}
+	}
+	return len(names)
+}
+
+// scan gathers names from a command with a cursor. A user without the right to it gets none.
+func (p *repair) scan(next func(ctx context.Context, client redis.UniversalClient, cursor uint64) ([]string, uint64, error)) (names []string) {
+	for cursor, more := uint64(0), true; more && p.err == nil; more = cursor != 0 {
+		p.err = p.conn.Do(p.ctx, func(ctx context.Context, client redis.UniversalClient) error {
+			found, following, err := next(ctx, client, cursor)
+			names, cursor = append(names, found...), following
+			if redisconn.IsDenial(err) {
+				return nil
+			}
+			return err
+		})
+	}
+	return names
+}
+
+func (p *repair) fields(hash string) []string {
+	return p.scan(func(ctx context.Context, client redis.UniversalClient, cursor uint64) (fields []string, next uint64, err error) {
+		pairs, next, err := client.HScan(ctx, p.base+hash, cursor, "", readBatch).Result()
+		for pair := range slices.Chunk(pairs, 2) {
+			fields = append(fields, pair[0])
+		}
+		return fields, next, err
+	})
+}
+
+// leases may miss a key whose lease moves meanwhile, but not one whose entry is lost.
+func (p *repair) leases() []string {
+	return p.scan(func(ctx context.Context, client redis.UniversalClient, start uint64) (keys []string, next uint64, err error) {
+		if keys, err = client.ZRange(ctx, p.base+"leases", int64(start), int64(start)+readBatch-1).Result(); len(keys) == readBatch {
+			next = start + readBatch
+		}
+		return keys, next, err
+	})
+}
+
+func (p *repair) repairSlots(kind, owner string) {
+	p.apply("repair_slots", args{"kind": kind, "owner": owner}, p.scan(func(ctx context.Context, client redis.UniversalClient, cursor uint64) ([]string, uint64, error) {
+		return client.SScan(ctx, p.base+kind+":"+owner, cursor, "", readBatch).Result()
+	}))
+}
