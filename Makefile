@@ -61,7 +61,7 @@ test-race: installer
 
 # One package at a time: coordinators are JVMs, and two packages' worth would starve each other.
 test-real: installer
-	$(INSTALL) redis presto+python trino+python chromium
+	$(INSTALL) redis presto+python trino+python trino483 chromium
 	$(GO_TEST) -race -p 1 -parallel 4 $(addprefix ./,$(WITH_COORDINATORS)) $(TESTFLAGS)
 
 test-faults: installer

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
@@ -47,12 +48,17 @@ type CoordinatorOptions struct {
 	// Ready, if set, replaces the query that shows readiness once the server has started. It is for
 	// settings under which the lab cannot run one, such as OAuth2 alone, and is repeated until it passes.
 	Ready func(context.Context, *Coordinator) error
-	// Release, if set, runs instead of the lab's own server, with no catalog but system.
+	// Release, if set, runs instead of the lab's own server.
 	Release *Release
 }
 
 // Release is an unpacked server and the java that can run it.
-type Release struct{ Home, Java string }
+type Release struct {
+	Home, Java string
+	JavaArgs   []string
+	// Catalogs are those that it has beside system, each from the plugin of that name.
+	Catalogs []string
+}
 
 // StartCoordinator starts a coordinator for this test alone, and returns once it can run a query.
 // Prefer Coordinators: a JVM takes tens of seconds to start.
@@ -147,11 +153,13 @@ func (c *Coordinator) start(ctx context.Context) error {
 	if c.Engine == Presto {
 		main = "com.facebook.presto.server.PrestoServer"
 	}
-	process, err := startProcess(c.dir, c.release().Java,
+	release := c.release()
+	process, err := startProcess(c.dir, release.Java, slices.Concat(release.JavaArgs, []string{
 		"-Xmx1500m", "-XX:+UseG1GC", "-XX:+ExitOnOutOfMemoryError",
 		"-XX:TieredStopAtLevel=1", // less compiling, for a quicker start
 		"-Djdk.attach.allowAttachSelf=true", "-Dconfig=etc/config.properties",
-		"-cp", filepath.Join(c.release().Home, "lib", "*"), main)
+		"-cp", filepath.Join(release.Home, "lib", "*"), main,
+	})...)
 	if err != nil {
 		return err
 	}
@@ -164,7 +172,10 @@ func (c *Coordinator) release() Release {
 		return *c.options.Release
 	}
 	dir := engineBundle(c.Engine).dir()
-	return Release{Home: filepath.Join(dir, "opt", string(c.Engine)+"-server"), Java: filepath.Join(dir, "bin", "java")}
+	return Release{
+		Home: filepath.Join(dir, "opt", string(c.Engine)+"-server"), Java: filepath.Join(dir, "bin", "java"),
+		Catalogs: []string{"tpch", "memory", "blackhole"},
+	}
 }
 
 // ready passes once a table scan works, which takes a registered worker and not just a started server.
@@ -182,7 +193,7 @@ func (c *Coordinator) ready(ctx context.Context) error {
 		return c.options.Ready(ctx, c)
 	}
 	scan := "SELECT max(name) FROM tpch.tiny.nation"
-	if c.options.Release != nil {
+	if !slices.Contains(c.release().Catalogs, "tpch") {
 		scan = "SELECT max(node_id) FROM system.runtime.nodes"
 	}
 	_, err = direct.Run(ctx, scan)

@@ -39,10 +39,7 @@ func (c *Coordinator) configure() error {
 		properties["discovery-server.enabled"] = "true"
 	}
 	files := map[string]string{}
-	catalogs := []string{"tpch", "memory", "blackhole"}
-	if c.options.Release != nil {
-		catalogs = nil
-	}
+	catalogs := c.release().Catalogs
 	for _, catalog := range catalogs {
 		files["etc/catalog/"+catalog+".properties"] = "connector.name=" + catalog + "\n"
 	}

@@ -58,6 +58,7 @@ func programs() []program {
 		{"trino+python", pythonBundle(Trino).install},
 		{"presto", engineBundle(Presto).install},
 		{"trino", engineBundle(Trino).install},
+		{"trino483", installTrino483},
 		{"jq", jqBundle().install},
 		{"promtool", installPromtool},
 		{"deploy", deployBundle().install},
