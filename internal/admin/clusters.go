@@ -31,7 +31,13 @@ type clusterView struct {
 	MaxRunning   int             `json:"max_running"`
 	Running      *int            `json:"running,omitempty"`
 	Transactions *int            `json:"transactions,omitempty"`
+	Unread       *int            `json:"unread,omitempty"`
 	Load         *routing.Load   `json:"load,omitempty"`
+
+	notRunning
+	CoordinatorQueries *int   `json:"coordinator_queries,omitempty"`
+	Warning            string `json:"warning,omitempty"`
+	FollowWarning      string `json:"follow_warning,omitempty"`
 }
 
 func (a *api) listClusters(w http.ResponseWriter, r *http.Request) *problem {
@@ -68,11 +74,12 @@ func (a *api) viewClusters(ctx context.Context, clusters ...*routing.Cluster) ([
 	}
 	for i, name := range names {
 		v := &views[i]
-		v.Running, v.Transactions = new(load.Running[name]), new(transactions[name])
-		if settled && v.DrainedBy != "" && *v.Running == 0 && *v.Transactions == 0 {
-			v.State = "drained"
+		v.Running, v.Unread, v.Transactions = new(load.Running[name]), new(load.Unread[name]), new(transactions[name])
+		if settled && v.DrainedBy != "" && *v.Running == 0 && *v.Unread == 0 && *v.Transactions == 0 {
+			v.State, v.Warning = "drained", drainWarning(v)
 		}
 	}
+	a.countNotRunning(ctx, views)
 	return views, nil
 }
 
@@ -82,6 +89,9 @@ func viewCluster(c *routing.Cluster) clusterView {
 		Name: c.Name(), Group: conf.Group, URL: conf.URL, Engine: c.Engine(), Version: c.Version(),
 		State: "healthy", Healthy: status.Healthy, Reason: status.Reason, Since: status.Since.UTC(),
 		Weight: conf.Weight, MaxRunning: conf.MaxRunning, Load: status.Load,
+	}
+	if load := status.Load; load != nil {
+		v.CoordinatorQueries = new(load.Running + load.Blocked + load.Queued)
 	}
 	switch {
 	case conf.Drained:

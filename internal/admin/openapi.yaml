@@ -24,7 +24,7 @@ paths:
       summary: The configured clusters, in file order
       responses:
         "200":
-          description: Also while the store is down, though without running and transactions.
+          description: Also while the store is down, though without running, unread and transactions.
           content:
             application/json:
               schema:
@@ -99,6 +99,8 @@ paths:
                       starting: {type: integer}
                       running: {type: integer}
                       ended: {type: integer}
+                  coordinator_queued: {type: integer, description: "Of counts.running, those in their coordinator's own queue and not stale. Absent if none."}
+                  stale: {type: integer, description: "Of counts.running, those that are stale. Absent if none."}
         default: {$ref: "#/components/responses/Error"}
 
   /api/v1/queries/{id}:
@@ -362,6 +364,10 @@ components:
         kind: {type: string, enum: [memory, redis]}
         up: {type: boolean}
         error: {type: string, description: Why it is not up.}
+        warnings:
+          type: array
+          description: Sentences on what needs attention while it works, such as a policy that evicts keys.
+          items: {type: string}
 
     Cluster:
       type: object
@@ -376,7 +382,11 @@ components:
         state:
           type: string
           enum: [healthy, unhealthy, draining, drained]
-          description: A draining cluster is drained once the store shows no query and no transaction on it, and has been up for 3 s.
+          description: >-
+            A draining cluster is drained once running, unread and transactions are zero, and the store has been up for 3 s.
+            It is safe to stop if it also has no warning.
+        warning: {type: string, description: "Only when drained: its coordinator still has queries, or does not say."}
+        follow_warning: {type: string, description: "Why this replica cannot ask the coordinator about queries, and what would fix it."}
         healthy: {type: boolean, description: "By this replica's probes, drained or not."}
         reason: {type: string, description: "Why it is unhealthy; if healthy, a setting that needs attention."}
         since: {type: string, format: date-time, description: When healthy last changed.}
@@ -384,6 +394,10 @@ components:
         weight: {type: integer}
         max_running: {type: integer, description: 0 is no limit.}
         running: {type: integer, description: "Queries that hold a slot, over all replicas. Absent while the store is down."}
+        coordinator_queued: {type: integer, description: "Of running, those in the coordinator's own queue, which load.queued counts too. Absent if none."}
+        stale: {type: integer, description: "Of running, those that are stale. May be absent while the coordinator reports its load."}
+        unread: {type: integer, description: Finished queries whose clients may still need pages. Absent while the store is down.}
+        coordinator_queries: {type: integer, description: "The coordinator's own count: load's running, blocked and queued. Absent with load."}
         transactions: {type: integer, description: Open transactions. Absent while the store is down.}
         load:
           type: object
@@ -399,7 +413,7 @@ components:
 
     Query:
       type: object
-      description: The fields from outcome to retries appear once it has ended.
+      description: The fields from outcome to retries appear once it has ended, except that cpu_ms comes with reported_at.
       additionalProperties: false
       required: [id, query_id, user, principal, source, client_ip, tags, catalog, schema, statement, tables, sql, rule, group,
                  cluster, replica, state, dialect, why, submitted_at, queued_ms, elapsed_ms, held_ms]
@@ -432,6 +446,10 @@ components:
           description: >-
             queued waits in the gateway. starting has a slot, and its client has yet to poll its coordinator.
             running is on its coordinator, perhaps in the queue there.
+        coordinator_state: {type: string, description: "While it is live, its state as its coordinator last named it, such as QUEUED, PLANNING or RUNNING."}
+        coordinator_queued: {type: boolean, description: That state is one of the coordinator's own queue.}
+        reported_at: {type: string, format: date-time, description: "While it is live, when its coordinator last reported it."}
+        stale: {type: boolean, description: "Its coordinator has not reported it for 5 s, so it may not be running."}
         stopping: {type: string, description: The outcome of a cancel or kill that is under way.}
         holdup: {$ref: "#/components/schemas/Holdup"}
         place: {type: integer, minimum: 1, description: Among its user's queries that wait for the same clusters; 1 is next.}
@@ -439,7 +457,7 @@ components:
         accepted_at: {type: string, format: date-time, description: When a coordinator took it.}
         ended_at: {type: string, format: date-time}
         held_ms: {type: integer, format: int64, description: Time in the gateway's queue.}
-        queued_ms: {type: integer, format: int64, description: "held_ms, plus once it has ended the time in its coordinator's queue."}
+        queued_ms: {type: integer, format: int64, description: "held_ms, plus the time in its coordinator's queue as last reported."}
         elapsed_ms: {type: integer, format: int64, description: From submitted_at to its end or to now.}
         links:
           type: object
@@ -452,7 +470,7 @@ components:
         outcome: {type: string, enum: [finished, failed, canceled, disconnected, abandoned, killed, rejected, unknown]}
         error_name: {type: string}
         error_message: {type: string}
-        cpu_ms: {type: integer, format: int64}
+        cpu_ms: {type: integer, format: int64, description: "While it is live, up to reported_at."}
         processed_rows: {type: integer, format: int64}
         processed_bytes: {type: integer, format: int64}
         peak_memory_bytes: {type: integer, format: int64}

@@ -14,6 +14,7 @@ type queryPage struct {
 	Queries []queryView    `json:"queries"`
 	Next    string         `json:"next,omitempty"`
 	Counts  map[string]int `json:"counts"`
+	notRunning
 }
 
 func (a *api) listQueries(w http.ResponseWriter, r *http.Request) *problem {
@@ -27,11 +28,13 @@ func (a *api) listQueries(w http.ResponseWriter, r *http.Request) *problem {
 	}
 	page := queryPage{Queries: []queryView{}, Counts: map[string]int{queued: 0, starting: 0, running: 0, ended: 0}}
 	var last *queue.Record
+	now := a.Queries.Now()
 	for _, rec := range all {
 		if !f.inScope(&rec.Entry) {
 			continue
 		}
 		page.Counts[stateOf(&rec.Entry)]++
+		page.notRunning = page.plus(&rec.Entry, now)
 		switch {
 		case page.Next != "" || !f.onPage(rec):
 		case len(page.Queries) < f.limit:

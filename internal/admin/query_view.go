@@ -36,6 +36,7 @@ func stateOf(e *queue.Entry) string {
 type queryView struct {
 	audit.Statement
 	*audit.Ending
+	progressView
 
 	State    string          `json:"state"`
 	Stopping string          `json:"stopping,omitempty"`
@@ -46,10 +47,11 @@ type queryView struct {
 	SubmittedAt time.Time `json:"submitted_at"`
 	AcceptedAt  time.Time `json:"accepted_at,omitzero"`
 	EndedAt     time.Time `json:"ended_at,omitzero"`
-	// The first two hide the Ending's, because a live query has them too.
-	QueuedMillis  int64 `json:"queued_ms"`
-	ElapsedMillis int64 `json:"elapsed_ms"`
-	HeldMillis    int64 `json:"held_ms"`
+	// The first three hide the Ending's, because a live query has them too.
+	CPUMillis     *int64 `json:"cpu_ms,omitempty"`
+	QueuedMillis  int64  `json:"queued_ms"`
+	ElapsedMillis int64  `json:"elapsed_ms"`
+	HeldMillis    int64  `json:"held_ms"`
 
 	Holdup *query.Holdup `json:"holdup,omitempty"`
 	Place  int           `json:"place,omitempty"`
@@ -74,14 +76,17 @@ func (a *api) viewQuery(rec *queue.Record) queryView {
 	}
 	if e.State == queue.Ended {
 		ending, at := query.Ending(e)
-		v.Ending, v.EndedAt = ending, at.Time()
+		v.Ending, v.EndedAt, v.CPUMillis = ending, at.Time(), &ending.CPUMillis
 		v.QueuedMillis, v.ElapsedMillis, v.HeldMillis = ending.QueuedMillis, ending.ElapsedMillis, query.Waited(e, at).Milliseconds()
 		return v
 	}
 
 	now := a.Queries.Now()
 	v.Stopping, v.ElapsedMillis, v.HeldMillis = e.Cause, now.Sub(e.Arrived).Milliseconds(), query.Waited(e, now).Milliseconds()
-	v.QueuedMillis = v.HeldMillis
+	v.QueuedMillis, v.progressView = v.HeldMillis+e.Progress.Queued.Milliseconds(), viewProgress(e, now)
+	if e.Progress.Seen != 0 {
+		v.CPUMillis = new(e.Progress.CPU.Milliseconds())
+	}
 	if v.State == queued {
 		if place, err := a.Queries.Place(e.Key); err == nil {
 			v.Holdup = new(a.Queries.Holdup(e, place.UserRunning))

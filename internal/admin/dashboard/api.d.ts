@@ -5,7 +5,7 @@ interface Status {
   replica: string;
   client_url: string;
   ready: boolean;
-  store: { kind: "memory" | "redis"; up: boolean; error?: string };
+  store: { kind: "memory" | "redis"; up: boolean; error?: string; warnings?: string[] };
   token_required: boolean;
   can_change: boolean;
 }
@@ -24,7 +24,13 @@ interface Cluster {
   weight: number;
   max_running: number;
   running?: number;
+  coordinator_queued?: number;
+  stale?: number;
+  unread?: number;
   transactions?: number;
+  coordinator_queries?: number;
+  warning?: string;
+  follow_warning?: string;
   load?: { workers: number; running: number; queued: number; blocked: number; reserved_memory_bytes: number };
 }
 
@@ -55,6 +61,10 @@ interface Query {
   dialect: string;
   replica: string;
   state: "queued" | "starting" | "running" | "ended";
+  coordinator_state?: string;
+  coordinator_queued?: boolean;
+  reported_at?: string;
+  stale?: boolean;
   stopping?: string;
   holdup?: Holdup;
   place?: number;
@@ -80,6 +90,8 @@ interface QueryPage {
   queries: Query[];
   next?: string;
   counts: Record<Query["state"], number>;
+  coordinator_queued?: number;
+  stale?: number;
 }
 
 interface Queue {

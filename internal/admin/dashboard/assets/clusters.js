@@ -5,7 +5,7 @@ import { ask, tell } from "./dialogs.js";
 import { find, h, render } from "./dom.js";
 import { bytes, capitalized, count, plural, timestamp, when } from "./format.js";
 import { figure, note, readOnly, unless } from "./parts.js";
-import { series, span } from "./samples.js";
+import { readingOf, series, span } from "./samples.js";
 import { peak, sparkline } from "./sparkline.js";
 import { explained } from "./tooltip.js";
 
@@ -16,8 +16,8 @@ import { explained } from "./tooltip.js";
 const states = {
   healthy: ["good", "It passes its health checks and takes new queries."],
   unhealthy: ["bad", "It gets no new queries until it passes its health checks again."],
-  draining: ["slow", "It gets no new queries, and still has queries or transactions to finish."],
-  drained: ["none", "It gets no new queries and has none left from the gateway. It is safe to stop."],
+  draining: ["slow", "It gets no new queries, and still has queries, unread results or transactions to finish."],
+  drained: ["none", "It gets no new queries and has none left from the gateway."],
 };
 
 /** @type {{ label: string, tone: Tone, pick: (r: Reading) => number | undefined, format: typeof count, meaning: string }[]} */
@@ -27,7 +27,8 @@ const gauges = [
     tone: "busy",
     pick: (r) => r.running,
     format: count,
-    meaning: "Queries that the gateway has on this cluster, over all replicas. At max_running, further ones wait.",
+    meaning:
+      "The gateway's queries that run on this cluster, over all replicas. Those in the coordinator's queue or with no report hold a slot too. At max_running slots, further ones wait.",
   },
   {
     label: "Queued",
@@ -68,6 +69,7 @@ function covered() {
 /** @param {Cluster} cluster @param {Status} status */
 function card(cluster, status) {
   const [tone, meaning] = states[cluster.state];
+  const verdict = cluster.state === "drained" && !cluster.warning ? " It is safe to stop." : "";
   const since = `Last change of health: ${timestamp(cluster.since)}.`;
   return h(
     "article.cluster.card",
@@ -76,20 +78,48 @@ function card(cluster, status) {
       "header",
       {},
       h("h3.clip", { "data-tip": cluster.url }, cluster.name),
-      h("span.state.pill", { "data-tone": tone, ...explained(`${meaning} ${since}`) }, capitalized(cluster.state)),
+      h(
+        "span.state.pill",
+        { "data-tone": cluster.warning ? "slow" : tone, ...explained(`${meaning}${verdict} ${since}`) },
+        capitalized(cluster.state),
+      ),
       button(cluster, status),
       traits(cluster),
     ),
     !cluster.healthy && note("bad", `Unhealthy since ${when(cluster.since)}:`, cluster.reason),
     cluster.healthy && cluster.reason && note("slow", "Needs attention:", cluster.reason),
+    cluster.warning && note("slow", "Check before you stop it:", cluster.warning),
+    cluster.follow_warning && note("slow", "Cannot follow queries:", cluster.follow_warning),
     h("div.figures", {}, ...gauges.map((gauge) => chart(cluster, gauge))),
+    counts(cluster),
+  );
+}
+
+/** @param {string} text @param {string} meaning */
+function trait(text, meaning) {
+  return h("span", { "data-key": meaning, ...explained(meaning) }, text);
+}
+
+/** The gateway's count of open queries, beside the coordinator's. @param {Cluster} cluster */
+function counts({ running, stale, unread, coordinator_queries: theirs }) {
+  /** @param {number | undefined} n */
+  const open = (n) => (n === undefined ? "unknown" : plural(n, "query", "queries"));
+  return h(
+    "p.traits",
+    {},
+    trait(`Gateway: ${open(running)}`, "Queries that hold a slot on this cluster, running or not."),
+    trait(
+      `Coordinator: ${open(theirs)}`,
+      "Running, blocked and queued queries at the last health check, including those that bypassed the gateway.",
+    ),
+    !!stale && trait(`${count(stale)} with no report`, "The coordinator has not reported them for some seconds."),
+    !!unread &&
+      trait(`${count(unread)} unread`, "Finished queries whose clients may still need pages. A drain waits for them."),
   );
 }
 
 /** @param {Cluster} cluster */
 function traits({ engine, version, group, weight, load, transactions }) {
-  /** @param {string} text @param {string} meaning */
-  const trait = (text, meaning) => h("span", { "data-key": meaning, ...explained(meaning) }, text);
   return h(
     "p.traits",
     {},
@@ -103,7 +133,7 @@ function traits({ engine, version, group, weight, load, transactions }) {
 /** @param {Cluster} cluster @param {(typeof gauges)[number]} gauge */
 function chart(cluster, { label, tone, pick, format, meaning }) {
   const points = series(cluster.name, pick);
-  const value = pick(cluster);
+  const value = pick(readingOf(cluster));
   const trend = value === undefined ? "It is not known now." : `Peak in ${covered()}: ${format(peak(points))}.`;
   const limit = label === "Running" ? cluster.max_running : 0;
   return figure(label, format(value), `${meaning} ${trend}`, {
@@ -137,5 +167,5 @@ export async function drain(name, clusters) {
 export async function change(name, action) {
   const cluster = await changeCluster(name, action);
   if (cluster instanceof Failure) tell(`Could not ${action} ${name}. ${cluster.message}`, "bad");
-  else tell(`${name} is ${cluster.state}.`);
+  else tell(`${name} is ${cluster.state}. ${cluster.warning ?? ""}`.trim());
 }

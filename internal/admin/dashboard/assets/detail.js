@@ -3,8 +3,9 @@
 import { Failure, killQuery } from "./api.js";
 import { ask, tell } from "./dialogs.js";
 import { find, h, render } from "./dom.js";
-import { bytes, capitalized, count, duration, timestamp } from "./format.js";
+import { bytes, capitalized, count, duration, timestamp, when } from "./format.js";
 import {
+  cpuMeaning,
   empty,
   facts,
   figure,
@@ -36,6 +37,7 @@ export function showDetail(id, query, status) {
     header(query.query_id || query.id, h("span.state.pill", { "data-tone": tone, ...explained(meaning) }, label)),
     actions(query, status),
     waiting(query),
+    query.stale && !query.stopping && note(tone, "No report", `\n${meaning}`),
     query.error_name && note(tone, query.error_name, `\n${query.error_message}`),
     section(
       "SQL",
@@ -46,7 +48,7 @@ export function showDetail(id, query, status) {
     section(
       "Time and cost",
       cost(query),
-      query.state !== "ended" && h("p.quiet", {}, "Its cost and retries show when it ends."),
+      query.state !== "ended" && h("p.quiet", {}, `${lastReport(query)}The rest of its cost shows when it ends.`),
     ),
     section("Routing", routing(query)),
     section("Client", client(query)),
@@ -81,17 +83,23 @@ function waiting({ holdup, place }) {
 }
 
 /** @param {Query} query */
+function lastReport({ coordinator_state: state, reported_at: time }) {
+  return time ? `Its coordinator reported it as ${state} at ${when(time)}. ` : "";
+}
+
+/** @param {Query} query */
 function cost(query) {
   const times = [
     figure("Waited", duration(query.queued_ms), `${waitedMeaning} In the gateway: ${duration(query.held_ms)}.`),
     figure("Ran", duration(runTime(query)), ranMeaning),
+    query.reported_at && figure("CPU so far", duration(query.cpu_ms), cpuMeaning),
   ];
   if (query.state !== "ended" || !query.query_id) return h("div.figures", {}, ...times);
   return h(
     "div.figures",
     {},
     ...times,
-    figure("CPU", duration(query.cpu_ms), "Processor time, summed over all workers."),
+    figure("CPU", duration(query.cpu_ms), cpuMeaning),
     figure(
       "Retries",
       count(query.retries),

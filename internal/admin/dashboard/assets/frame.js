@@ -30,7 +30,8 @@ export function showFrame(connection) {
   showSignIn(locked);
   showLiveness(connection, locked);
   render(find("#about", HTMLElement), ...(status ? about(status) : []));
-  render(find("#notices", HTMLElement), !locked && notice(connection));
+  const warnings = (status?.store.warnings ?? []).map((warning) => note("slow", "Needs attention:", warning));
+  render(find("#notices", HTMLElement), !locked && notice(connection), ...warnings);
 }
 
 /** @param {boolean} locked */

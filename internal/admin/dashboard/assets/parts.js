@@ -12,7 +12,7 @@ import { explained } from "./tooltip.js";
 export const queryStates = {
   queued: ["slow", "It waits in the gateway for a slot."],
   starting: ["busy", "It has a slot, and starts at its client's next poll."],
-  running: ["busy", "It is on its coordinator, perhaps in the queue there."],
+  running: ["busy", "It is on its coordinator."],
   finished: ["good", "It ran to its end."],
   failed: ["bad", "It ended with an error."],
   rejected: ["other", "The gateway refused it, and it never ran."],
@@ -26,18 +26,47 @@ export const queryStates = {
 /** @param {Query} query @returns {{ label: string, tone: Tone, meaning: string }} */
 export function stateOf(query) {
   if (query.stopping) return { label: "Stopping", tone: "slow", meaning: "Its coordinator is being asked to stop it." };
+  if (query.stale) {
+    const meaning =
+      "Its coordinator has not reported it for some seconds, so it may not be running. It keeps its slot.";
+    return { label: "No report", tone: "bad", meaning };
+  }
+  if (query.coordinator_queued) {
+    return {
+      label: "Cluster queue",
+      tone: "slow",
+      meaning: "It has a slot, and waits in its coordinator's own queue.",
+    };
+  }
+  if (endedThere(query)) {
+    const meaning = "It has ended on its coordinator and holds no slot. Its last page or final figures are to come.";
+    return { label: "Ending", tone: "none", meaning };
+  }
   const name = query.state === "ended" ? (query.outcome ?? "unknown") : query.state;
   const [tone, meaning] = queryStates[name];
   return { label: capitalized(name), tone, meaning };
 }
 
 /** @param {Query} query */
-export function runTime(query) {
-  return query.query_id && query.state !== "starting" ? Math.max(0, query.elapsed_ms - query.queued_ms) : undefined;
+function endedThere({ coordinator_state: state }) {
+  return state === "FINISHED" || state === "FAILED";
 }
 
-export const waitedMeaning =
-  "Time in the gateway's queue. Once a query has ended, this includes its coordinator's queue.";
+/** How long a query is known to have run. Without news that it still runs, that stops at its last report. @param {Query} query */
+export function runTime(query) {
+  if (!query.query_id || query.state === "starting" || query.coordinator_queued) return undefined;
+  if (!query.stale && !endedThere(query)) return Math.max(0, query.elapsed_ms - query.queued_ms);
+  if (!query.reported_at) return undefined;
+  return Math.max(0, Date.parse(query.reported_at) - Date.parse(query.submitted_at) - query.queued_ms);
+}
+
+/** Of the queries that the API counts as running, those known to run. @param {number} running @param {{ coordinator_queued?: number, stale?: number }} others */
+export function knownToRun(running, { coordinator_queued: queued = 0, stale = 0 }) {
+  return running - queued - stale;
+}
+
+export const cpuMeaning = "Processor time, summed over all workers. For a live query, up to its last report.";
+export const waitedMeaning = "Time in the gateway's queue and in its coordinator's.";
 export const ranMeaning = "Time since it arrived, less its wait. It includes the time its client took to fetch rows.";
 
 /** @param {string} label @param {string} value @param {string} meaning @param {{ unit?: string, chart?: Node, tone?: Tone }} [more] */

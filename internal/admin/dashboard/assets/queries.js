@@ -5,7 +5,7 @@ import { Failure } from "./api.js";
 import { find, h, hasSelection, render } from "./dom.js";
 import { filters } from "./filters.js";
 import { count, duration, missing, timestamp, when } from "./format.js";
-import { empty, ranMeaning, runTime, stateOf, unavailable, waitedMeaning } from "./parts.js";
+import { cpuMeaning, empty, knownToRun, ranMeaning, runTime, stateOf, unavailable, waitedMeaning } from "./parts.js";
 import { explained } from "./tooltip.js";
 
 const list = find("#queries", HTMLElement);
@@ -20,6 +20,7 @@ const columns = [
   ["place", "Cluster", "Where it ran. A query that waits in the gateway has no cluster yet."],
   ["time.waited", "Waited", waitedMeaning],
   ["time.ran", "Ran", ranMeaning],
+  ["time.cpu", "CPU", cpuMeaning],
   ["time.submitted", "Arrived", "When it reached the gateway, in your time zone."],
 ];
 
@@ -42,15 +43,18 @@ export function showQueries(page, status) {
     return;
   }
   const { queued, starting, running, ended } = page.counts;
+  const figures = [
+    `${count(knownToRun(running, page) + starting)} running`,
+    `${count(queued)} queued`,
+    page.coordinator_queued && `${count(page.coordinator_queued)} queued on clusters`,
+    page.stale && `${count(page.stale)} with no report`,
+    `${count(ended)} ended`,
+  ];
   const meaning =
     "Counts for the chosen user and cluster. The gateway keeps only recent queries; the audit log has all.";
   render(
     totals,
-    h(
-      "span",
-      explained(meaning),
-      `${count(running + starting)} running · ${count(queued)} queued · ${count(ended)} ended`,
-    ),
+    h("span", explained(meaning), figures.filter(Boolean).join(" · ")),
     hasSelection(list) && " · held while text is selected",
   );
 
@@ -81,10 +85,11 @@ function row(query) {
   const open = { "data-action": "open", "data-target": id };
   const current = [id, query.query_id].filter(Boolean).includes(parameter("query"));
   const sql = query.sql.trimStart().slice(0, longestSQL).replace(/\s+/g, " ");
+  const state = query.coordinator_queued ? "queued" : query.state;
   const why = query.holdup?.sentence ?? [meaning, query.error_name].join(" ");
   return h(
     "tr",
-    { "data-key": id, "data-state": query.state, "aria-current": current && "true", ...open },
+    { "data-key": id, "data-state": state, "aria-current": current && "true", ...open },
     h("td.status", {}, h("span.state", { "data-tone": tone, "data-tip": why }, label)),
     h("td.user", {}, query.user),
     h(
@@ -95,6 +100,7 @@ function row(query) {
     h("td.place", {}, query.cluster || missing),
     h("td.time.waited", {}, duration(query.queued_ms || undefined)),
     h("td.time.ran", {}, duration(runTime(query))),
+    h("td.time.cpu", {}, duration(query.query_id ? query.cpu_ms : undefined)),
     h("td.time.submitted", {}, h("span", { "data-tip": timestamp(query.submitted_at) }, when(query.submitted_at))),
   );
 }

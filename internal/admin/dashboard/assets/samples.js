@@ -1,5 +1,7 @@
 // Remembers the clusters' figures for the charts. The gateway keeps no history, so this tab does.
 
+import { knownToRun } from "./parts.js";
+
 const key = "gateway.samples.v1";
 const longestSpan = 5 * 60_000;
 const shortestSpan = 60_000;
@@ -14,7 +16,13 @@ addEventListener("pagehide", () => sessionStorage.setItem(key, JSON.stringify(sa
 export function addSample(clusters) {
   const time = Date.now();
   samples = samples.filter((sample) => time - sample.time < longestSpan);
-  samples.push({ time, clusters: clusters.map(({ name, running, load }) => ({ name, running, load })) });
+  samples.push({ time, clusters: clusters.map(readingOf) });
+}
+
+/** @param {Cluster} cluster @returns {Reading} */
+export function readingOf(cluster) {
+  const { name, running, load } = cluster;
+  return { name, running: running && knownToRun(running, cluster), load };
 }
 
 /** The time that the charts cover, in milliseconds. It grows as samples arrive. */

@@ -1,0 +1,59 @@
+package admin
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/presto-gateway/gateway/internal/queue"
+)
+
+// countNotRunning sets how many of each cluster's slots hold a query that is not
+// known to run. That takes the list of live queries, so it is left out while every
+// busy coordinator answers and says that its queue is empty.
+func (a *api) countNotRunning(ctx context.Context, views []clusterView) {
+	if !slices.ContainsFunc(views, func(v clusterView) bool { return *v.Running > 0 && (v.Load == nil || v.Load.Queued > 0) }) {
+		return
+	}
+	live, _ := a.live.get(ctx) // the other counts stand without these
+	byCluster, now := map[string]notRunning{}, a.Queries.Now()
+	for _, rec := range live {
+		if rec.Slot {
+			byCluster[rec.Cluster] = byCluster[rec.Cluster].plus(&rec.Entry, now)
+		}
+	}
+	for i := range views {
+		// The list may be older than the count of slots.
+		v, n := &views[i], byCluster[views[i].Name]
+		v.Stale = min(n.Stale, *v.Running)
+		v.CoordinatorQueued = min(n.CoordinatorQueued, *v.Running-v.Stale)
+	}
+}
+
+// notRunning counts the queries in the state running that are not known to run.
+type notRunning struct {
+	CoordinatorQueued int `json:"coordinator_queued,omitempty"`
+	Stale             int `json:"stale,omitempty"`
+}
+
+func (n notRunning) plus(e *queue.Entry, now queue.Instant) notRunning {
+	switch {
+	case isStale(e, now):
+		n.Stale++
+	case inCoordinatorQueue(e):
+		n.CoordinatorQueued++
+	}
+	return n
+}
+
+// drainWarning says why a drained cluster may not be safe to stop, or is empty.
+func drainWarning(v *clusterView) string {
+	switch {
+	case v.Load == nil:
+		return "Its coordinator's own count is unknown, so it may still have queries that bypassed the gateway."
+	case *v.CoordinatorQueries > 0:
+		return fmt.Sprintf("The gateway has no query left here, but at the last health check the coordinator had %d running and %d queued. "+
+			"Stopping it would fail them.", v.Load.Running+v.Load.Blocked, v.Load.Queued)
+	}
+	return ""
+}
