@@ -49,7 +49,7 @@ var rights = []right{
 
 	{trial: "sadd $set x"},
 	{trial: "scard $set"},
-	{trial: "sscan $set 0", without: "slots stay taken by queries whose entries Redis has lost"},
+	{trial: "sscan $set 0", without: "a slot can stay taken after Redis has lost a key"},
 	{trial: "srem $set x"},
 
 	{trial: "lpush $list x"},
