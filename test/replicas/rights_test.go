@@ -50,7 +50,7 @@ func TestEachMissingRightStopsTheStartOrIsAWarning(t *testing.T) {
 	for _, right := range documented {
 		t.Run(right, func(t *testing.T) {
 			others := slices.DeleteFunc(slices.Clone(documented), func(other string) bool { return other == right })
-			require.NoError(t, operator.ACLSetUser(t.Context(), "gateway", append([]string{"reset", "on", ">few-commands"}, others...)...).Err())
+			require.NoError(t, operator.ACLSetUser(t.Context(), "gateway", append([]string{"reset", "resetchannels", "on", ">few-commands"}, others...)...).Err())
 			switch {
 			case slices.Contains(optional, right):
 				awaitWarnings(t, harness.Start(t, onRedis(server.Addr)), "lacks "+right+", so ")
