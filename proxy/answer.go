@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"errors"
 	"net/http"
 	"strconv"
 	"strings"
@@ -22,7 +23,11 @@ func setText(response *fasthttp.Response, status int, message string) {
 func (c *call) refuseHTTP(status int, message string) { setText(&c.http.Response, status, message) }
 
 func (c *call) refuseRequest(cause error) {
-	c.refuseHTTP(http.StatusBadRequest, "The gateway cannot take the request: "+cause.Error()+".")
+	status := http.StatusBadRequest
+	if _, unsupported := errors.AsType[encodingError](cause); unsupported {
+		status = http.StatusUnsupportedMediaType
+	}
+	c.refuseHTTP(status, "The gateway cannot take the request: "+cause.Error()+".")
 }
 
 func (c *call) refuseRoute() {

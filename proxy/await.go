@@ -77,9 +77,13 @@ func (c *call) handOver(p *placing, turn query.Turn) (result query.Turn, answere
 	if err != nil {
 		return c.visit.Reject(protocol.Failf(protocol.GenericInternalError, "The gateway cannot read the waiting query: %v. It has not run; submit it again.", err)), false
 	}
-	// A token may have expired in the queue.
 	fresh, claim := c.header("Authorization"), c.cfg.Identity.TokenClaim
-	if fresh != "" && protocol.Principal(fresh, claim) == protocol.Principal(r.Header.Get("Authorization"), claim) {
+	who := caller{user: p.ticket.User, principal: protocol.Principal(r.Header.Get("Authorization"), claim)}
+	if refusal := c.judgeAgain(r, who); refusal != nil {
+		return c.visit.Reject(refusal), false
+	}
+	// A token may have expired in the queue.
+	if fresh != "" && protocol.Principal(fresh, claim) == who.principal {
 		r.Header.Set("Authorization", fresh)
 	}
 
@@ -105,6 +109,15 @@ func (c *call) handOver(p *placing, turn query.Turn) (result query.Turn, answere
 	}
 	f.close()
 	return result, false
+}
+
+// judgeAgain refuses a query that a reload has forbidden while it waited. It keeps its group.
+func (c *call) judgeAgain(r *request, who caller) *protocol.Failure {
+	sql, err := r.text()
+	if err != nil { // an older release took it
+		return protocol.Failf(protocol.GenericUserError, "The gateway cannot take the statement: %v.", err)
+	}
+	return c.judge(r, sql, who).Refusal
 }
 
 // sendTurn answers for a query that is no longer held, and reports whether turn says that it is one.

@@ -38,11 +38,11 @@ type call struct {
 	dialect      protocol.Engine
 	translated   bool // the cluster speaks the other dialect
 
-	began     time.Time
-	waited    time.Duration // for coordinators, slots and back-off
-	failures  int           // upstream, in this request
-	streaming bool
-	broken    bool // it failed in a way that makes most clients give up without a cancel
+	began    time.Time
+	waited   time.Duration // for coordinators, slots and back-off
+	failures int           // upstream, in this request
+	streamed *streamedBody // if the body is written after the handler has returned
+	broken   bool          // it failed in a way that makes most clients give up without a cancel
 }
 
 func (s *Server) newCall(request *fasthttp.RequestCtx) *call {
@@ -63,8 +63,11 @@ func (s *Server) newCall(request *fasthttp.RequestCtx) *call {
 func (c *call) handled() {
 	c.metrics.addedLatency.Observe((time.Since(c.began) - c.waited).Seconds())
 	c.conn.watch.catchUp() // now, because a client that has its answer may close
-	if !c.streaming {
+	switch {
+	case c.streamed == nil:
 		c.finish()
+	case !c.http.Request.Header.IsHTTP11():
+		c.streamed.sendUnchunked()
 	}
 }
 
@@ -75,7 +78,7 @@ func (c *call) finish() {
 		c.visit.Leave(c.broken || c.ctx.Err() != nil && errors.Is(context.Cause(c.ctx), errClientGone))
 	}
 	// An idle connection must not keep a page's buffer, or a query's SQL and credentials, alive.
-	c.fetched, c.visit, c.visiting = fetched{}, query.Visit{}, false
+	c.fetched, c.visit, c.visiting, c.streamed = fetched{}, query.Visit{}, false, nil
 }
 
 // beginVisit counts the request as a sign of life from the query's client.

@@ -14,19 +14,29 @@ import (
 
 type headerSeq = iter.Seq2[[]byte, []byte]
 
-// isHopByHop reports whether a header concerns one connection only.
-func isHopByHop(name, connection []byte) bool {
+// hopByHop is the headers that a Connection header names, in lower case.
+type hopByHop map[string]bool
+
+func namedIn(connection []byte) (named hopByHop) {
+	for name := range bytes.SplitSeq(connection, []byte(",")) {
+		if name = bytes.TrimSpace(name); len(name) > 0 && !bytes.EqualFold(name, []byte("keep-alive")) {
+			if named == nil {
+				named = hopByHop{}
+			}
+			named[strings.ToLower(string(name))] = true
+		}
+	}
+	return named
+}
+
+// has reports whether a header concerns one connection only.
+func (h hopByHop) has(name []byte) bool {
 	switch string(name) {
 	case "Connection", "Keep-Alive", "Proxy-Connection", "Proxy-Authenticate", "Proxy-Authorization",
 		"Te", "Trailer", "Transfer-Encoding", "Content-Length", "Upgrade", "Http2-Settings", "Expect":
 		return true
 	}
-	for named := range bytes.SplitSeq(connection, []byte(",")) {
-		if bytes.EqualFold(bytes.TrimSpace(named), name) {
-			return true
-		}
-	}
-	return false
+	return h != nil && h[strings.ToLower(string(name))]
 }
 
 // isWithheld reports whether a client's header must not reach a coordinator,
@@ -42,9 +52,9 @@ func isWithheld(name []byte) bool {
 // clientHeaders yields the request's end-to-end headers.
 func (c *call) clientHeaders(yield func(name, value []byte) bool) {
 	header := &c.http.Request.Header
-	connection := bytes.Clone(header.Peek("Connection"))
+	dropped := namedIn(header.Peek("Connection"))
 	for name, value := range header.AllInOrder() { // All would parse and rewrite cookies
-		if !isHopByHop(name, connection) && !yield(name, value) {
+		if !dropped.has(name) && !yield(name, value) {
 			return
 		}
 	}
@@ -111,10 +121,10 @@ func (c *call) newRequest(cluster *routing.Cluster, method, target string, heade
 func (c *call) copyHeaders(from *fasthttp.ResponseHeader, cluster *routing.Cluster) {
 	to := &c.http.Response.Header
 	to.SetStatusCode(from.StatusCode())
-	connection := bytes.Clone(from.Peek("Connection"))
+	dropped := namedIn(from.Peek("Connection"))
 	for name, value := range from.All() {
 		switch {
-		case isHopByHop(name, connection) || string(name) == "Alt-Svc":
+		case dropped.has(name) || string(name) == "Alt-Svc":
 		case string(name) == "Location":
 			to.AddBytesK(name, c.relocate(string(value), cluster))
 		case strings.EqualFold(string(name), "WWW-Authenticate"):

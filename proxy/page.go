@@ -12,6 +12,7 @@ import (
 	"github.com/presto-gateway/gateway/internal/audit"
 	"github.com/presto-gateway/gateway/internal/protocol"
 	"github.com/presto-gateway/gateway/internal/query"
+	"github.com/presto-gateway/gateway/internal/queue"
 	"github.com/presto-gateway/gateway/internal/ticket"
 	"github.com/presto-gateway/gateway/internal/upstream"
 	"github.com/presto-gateway/gateway/rewrite"
@@ -80,21 +81,25 @@ func (f *fetched) close() {
 
 // sendPage gives the client a page. If it is the last, the query has ended
 // before the client has all of it, so the client's next query finds the slot free.
-func (c *call) sendPage(f *fetched, last func(rewrite.Summary)) {
+// ended is nil for the answer to a POST.
+func (c *call) sendPage(f *fetched, ended func(rewrite.Summary)) {
 	c.copyHeaders(f.reply.Header, f.cluster)
-	delivered := func(size int64, summary rewrite.Summary) {
+	delivered := func(size int64, summary rewrite.Summary, progress rewrite.Progress) {
 		c.metrics.pageBytes.Add(float64(size))
-		if summary.Last {
-			last(summary)
+		switch {
+		case summary.Last:
+			ended(summary)
+		case ended != nil:
+			c.visit.Report(progressOf(progress))
 		}
 	}
 	body, whole := f.page.Whole()
 	encoder := c.chooseEncoder(whole && len(body) < minCompressed)
 	if whole {
 		size, _ := encoder.encode(c.http, f.page) // from memory to memory
-		summary := f.page.Summary()
+		summary, progress := f.page.Summary(), f.page.Progress()
 		f.close() // first, or a burst of ends would each keep a buffer while the store is busy
-		delivered(size, summary)
+		delivered(size, summary, progress)
 		return
 	}
 
@@ -102,13 +107,20 @@ func (c *call) sendPage(f *fetched, last func(rewrite.Summary)) {
 	c.stream(f.close, func(w io.Writer) error {
 		size, err := encoder.encode(w, f.page)
 		if err == nil {
-			delivered(size, f.page.Summary())
+			delivered(size, f.page.Summary(), f.page.Progress())
 		} else if c.ctx.Err() == nil {
 			c.broken = true
 			c.logger.Warn("a page broke off; dropping its client's connection", "cluster", f.cluster.Name(), "query_id", f.links.next.QueryID, "error", err)
 		}
 		return err
 	})
+}
+
+func progressOf(p rewrite.Progress) queue.Progress {
+	return queue.Progress{
+		State: p.State, UpdateCount: p.UpdateCount,
+		CPU: time.Duration(p.CPUMillis) * time.Millisecond, Queued: time.Duration(p.QueuedMillis) * time.Millisecond,
+	}
 }
 
 // endingOf reads the last page's summary for the audit.

@@ -4,12 +4,11 @@ import (
 	"cmp"
 	"errors"
 	"net/http"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/valyala/fasthttp"
 
+	"github.com/presto-gateway/gateway/internal/coordinator"
 	"github.com/presto-gateway/gateway/internal/protocol"
 	"github.com/presto-gateway/gateway/internal/queue"
 	"github.com/presto-gateway/gateway/internal/redisconn"
@@ -51,7 +50,7 @@ func (c *call) poll(t *ticket.Ticket, shape protocol.Shape) {
 	for c.pause(&t.Trouble) {
 		// Until a GET has been answered, each may be the one that starts the query.
 		if t.Kind == ticket.First {
-			if f := visit.Start(c.expired(t)); f != nil {
+			if f := visit.Start(c.expired(t), t.Trouble.Since != 0); f != nil {
 				c.fail(t, f)
 				return
 			}
@@ -152,7 +151,7 @@ func (c *call) relayPage(t *ticket.Ticket, cluster *routing.Cluster) error {
 		}
 		// A pin that is not kept alive now lasts from the statement's start.
 		_ = c.sessions.Finish(c.ctx, []byte(t.Session), t.Site, errorName)
-		c.visit.Finish(endingOf(last))
+		c.visit.Finish(endingOf(last), time.Duration(last.ElapsedMillis)*time.Millisecond)
 	})
 	return nil
 }
@@ -235,7 +234,5 @@ func (c *call) heartbeat(t *ticket.Ticket, shape protocol.Shape) {
 // takesHeartbeats reports whether a HEAD is safe on cluster. Older engines take
 // it for a GET and skip a page.
 func takesHeartbeats(cluster *routing.Cluster) bool {
-	version := cluster.Version()
-	release, _ := strconv.Atoi(strings.TrimSuffix(version, strings.TrimLeft(version, "0123456789")))
-	return cluster.Engine() == protocol.Trino && release >= 475
+	return coordinator.TrinoRelease(cluster.Engine(), cluster.Version()) >= 475
 }

@@ -25,6 +25,10 @@ type request struct {
 	Header     http.Header
 	SQL        string
 	Properties map[protocol.Engine][]string // session properties to add on each engine
+
+	// What the rules saw besides, so that they can judge it again. Older releases store neither.
+	ClientIP string
+	Stored   []string // the stored session's properties
 }
 
 func (r *request) addProperties(properties map[protocol.Engine][]string) {

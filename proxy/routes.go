@@ -49,6 +49,8 @@ func (c *call) redeem() {
 	c.dialect, c.translated = t.Dialect, t.Translated
 	shape, _ := protocol.ShapeOf(c.path)
 	switch {
+	case !t.Kind.Known():
+		c.refuseHTTP(http.StatusServiceUnavailable, "The URL is from a newer gateway than this replica. Repeat the request.")
 	case t.Kind == ticket.Relay && (shape == protocol.PartialCancel) == (c.method == http.MethodDelete) && (c.method == http.MethodDelete || c.method == http.MethodGet):
 		c.relay(t)
 	case t.Kind == ticket.Relay:

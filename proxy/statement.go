@@ -35,6 +35,10 @@ func (c *call) readStatement() (*statement, error) {
 	if len(bytes.TrimSpace(c.http.Request.Body())) == 0 {
 		return nil, errors.New("its SQL statement is empty")
 	}
+	sql, err := req.text()
+	if err != nil {
+		return nil, err
+	}
 	who, err := c.readCaller(req.Header)
 	if err != nil {
 		return nil, err
@@ -45,10 +49,11 @@ func (c *call) readStatement() (*statement, error) {
 	who.user = cmp.Or(req.Header.Get(c.dialect.Header("User")), who.user)
 	who.originalUser = req.Header.Get(c.dialect.Header("Original-User"))
 
-	decision := c.router.Route(routing.Request{
-		Dialect: c.dialect, User: who.user, Principal: who.principal, ClientIP: c.origin.client.String(),
-		SQL: req.SQL, Header: c.withStoredProperties(req.Header, turn),
-	})
+	req.ClientIP, req.Stored = c.origin.client.String(), turn.Properties[c.dialect]
+	if req.Stored == nil {
+		req.Stored = turn.Properties[protocol.Trino] // set through translation
+	}
+	decision := c.judge(req, sql, who)
 	req.addProperties(decision.Properties)
 	req.addProperties(turn.Properties) // later, so they win
 
@@ -57,7 +62,7 @@ func (c *call) readStatement() (*statement, error) {
 		Dialect: c.dialect, Target: ticket.Target{Group: decision.Group},
 		Session: string(turn.Token), Commits: decision.Scan.Statement == "COMMIT",
 	}
-	description := c.describe(s, who, &decision)
+	description := c.describe(s, sql, who, &decision)
 	if s.refusal = cmp.Or(refusal, decision.Refusal); s.refusal == nil {
 		s.refusal = c.pin(s, &decision.Scan)
 	}
@@ -88,22 +93,20 @@ func (c *call) beginSession(who caller, h http.Header) (*sessions.Turn, *protoco
 	return turn, nil
 }
 
-// withStoredProperties returns the headers as rules should see them.
-func (c *call) withStoredProperties(h http.Header, turn *sessions.Turn) http.Header {
-	if len(turn.Properties) == 0 {
-		return h
+// judge applies the rules to a request whose text is sql.
+func (c *call) judge(r *request, sql string, who caller) routing.Decision {
+	header := r.Header
+	if name := c.dialect.Header("Session"); len(r.Stored) > 0 {
+		header = maps.Clone(header)
+		header[name] = slices.Concat(header[name], r.Stored)
 	}
-	stored := turn.Properties[c.dialect]
-	if stored == nil {
-		stored = turn.Properties[protocol.Trino] // set through translation
-	}
-	name, merged := c.dialect.Header("Session"), maps.Clone(h)
-	merged[name] = slices.Concat(h[name], stored)
-	return merged
+	return c.router.Route(routing.Request{
+		Dialect: c.dialect, User: who.user, Principal: who.principal, ClientIP: cmp.Or(r.ClientIP, c.origin.client.String()), SQL: sql, Header: header,
+	})
 }
 
-func (c *call) describe(s *statement, who caller, d *routing.Decision) *query.Description {
-	sql, prepared := s.request.SQL, d.Scan.Prepared
+func (c *call) describe(s *statement, sql string, who caller, d *routing.Decision) *query.Description {
+	prepared := d.Scan.Prepared
 	if c.cfg.Audit.MaskLiterals {
 		sql, prepared = sqlscan.Mask(sql), sqlscan.Mask(prepared)
 	}

@@ -11,8 +11,10 @@ import (
 // write fails the connection is dropped, so the body never looks whole.
 // release is called once, whether or not write was.
 func (c *call) stream(release func(), write func(w io.Writer) error) {
-	c.streaming = true
-	c.http.SetBodyStream(&streamedBody{call: c, conn: c.http.Conn(), write: write, release: release}, -1)
+	c.streamed = &streamedBody{call: c, conn: c.http.Conn(), write: write, release: release}
+	if c.http.Request.Header.IsHTTP11() {
+		c.http.SetBodyStream(c.streamed, -1)
+	}
 }
 
 // streamedBody is what fasthttp needs of a body that is pushed in large chunks.
@@ -22,6 +24,27 @@ type streamedBody struct {
 	write   func(w io.Writer) error
 	release func()
 	send    func(chunk []byte) (int, error)
+}
+
+// sendUnchunked answers an HTTP/1.0 client, for which the body ends with the
+// connection. fasthttp can only chunk; its own write then fails, unnoticed.
+func (b *streamedBody) sendUnchunked() {
+	header := &b.call.http.Response.Header
+	header.SetContentLength(-1)
+	header.Del("Transfer-Encoding")
+	header.SetConnectionClose()
+	b.send = b.conn.Write
+	_, err := b.Write(header.Header())
+	if err == nil {
+		err = b.write(b)
+	}
+	if tcp := b.call.conn.watch.socket; err != nil {
+		_ = tcp.SetLinger(0) // a reset, so that the body does not look whole
+		_ = tcp.Close()
+	} else if conn, ok := b.conn.(interface{ CloseWrite() error }); ok {
+		_ = conn.CloseWrite()
+	}
+	_ = b.CloseWithError(err)
 }
 
 func (b *streamedBody) SupportsBodyWriteTo() bool { return true }
@@ -42,7 +65,7 @@ func (b *streamedBody) Write(p []byte) (int, error) {
 	}
 	// The first chunk takes the headers out with it. Sent alone, they would let a
 	// body that then fails look empty to a zstd decoder.
-	if plain, ok := b.conn.(*socket); ok && n > 0 {
+	if plain, ok := b.conn.(*socket); ok && n > 0 && b.call.http.Request.Header.IsHTTP11() {
 		b.send = plain.writeChunk
 	}
 	return n, err

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -54,12 +55,12 @@ func (a *App) checkRedis(ctx context.Context) error {
 	return nil
 }
 
-// storeWarnings lists the settings of Redis that need attention.
+// storeWarnings lists what needs attention in Redis and among the replicas that share it.
 func (a *App) storeWarnings() []string {
 	if a.redis == nil {
 		return nil
 	}
-	return a.redis.Warnings()
+	return slices.Concat(a.redis.Warnings(), a.queries.Warnings())
 }
 
 // openJournal names the file for the client port, so that gateways which share

@@ -27,7 +27,7 @@ func (m *Manager) end(t *tracked, r report) {
 	r.At, r.Retries = m.Now(), t.retries
 	m.mu.Unlock()
 	text, _ := json.Marshal(&r) // plain data
-	u := &unsentEnd{End: queue.End{Key: key, Token: rand.Text(), Report: string(text)}, unlogged: r.Unlogged}
+	u := &unsentEnd{End: queue.End{Key: key, Token: rand.Text(), Report: string(text), Unread: r.Unread, Unconfirmed: r.Unconfirmed}, unlogged: r.Unlogged}
 	if again {
 		return
 	}
@@ -59,8 +59,10 @@ func (m *Manager) sendEnd(t *tracked, u *unsentEnd) (taken bool, err error) {
 	end := u.End
 	// After an outage, the replica that has the whole record may yet bring it back.
 	end.Whole = t.record == nil && !m.Settled()
+	end.Owe, end.Described = !u.recorded, t.record != nil
 	if u.unlogged {
 		end.Record = m.asRecord(t) // a refused query is seldom in the store
+		end.Record.Rest = nil      // no limit would count it there
 	}
 	rec, err := m.store.End(m.life, end)
 	if err == nil && rec.State == queue.Missing {
@@ -77,7 +79,13 @@ func (m *Manager) sendEnd(t *tracked, u *unsentEnd) (taken bool, err error) {
 	}
 	m.rememberEnd(&rec.Entry)
 	m.untrack(t)
-	if rec.EndedBy == end.Token && !u.recorded {
+	// A replica that is cut off from the store can start a query that another has
+	// just ended as unstarted. The true end is then recorded as well.
+	overruled := rec.EndedBy != end.Token && rec.Cause != "" && !rec.Ran && m.asRecord(t).State == queue.Running
+	if overruled {
+		rec.Report = u.Report
+	}
+	if (rec.EndedBy == end.Token || overruled) && !u.recorded {
 		if t.record != nil {
 			rec.About, rec.Rest = t.record.About, t.record.Rest
 		}
@@ -86,20 +94,22 @@ func (m *Manager) sendEnd(t *tracked, u *unsentEnd) (taken bool, err error) {
 				rec.Cluster, rec.Submission = known.Cluster, known.Submission
 			}
 		}
-		neverAnswered := rec.QueryID == "" && !rec.Waited() && !rec.Partial && t.record == nil
-		m.record(&rec, t.describe(&rec), u.unlogged || neverAnswered)
+		m.record(&rec, t.describe(&rec), u.unlogged || t.record == nil && neverAnswered(&rec.Entry))
 	}
 	return true, nil
 }
+
+// neverAnswered reports whether a query ended during its POST, before its submitted record.
+func neverAnswered(e *queue.Entry) bool { return e.QueryID == "" && !e.Waited() && !e.Partial }
 
 // record audits and counts an ended query.
 func (m *Manager) record(rec *queue.Record, about *Description, unlogged bool) {
 	statement := &about.Statement
 	ending, at := Ending(&rec.Entry)
-	if unlogged {
-		m.audit.Refused(statement, ending, nil)
+	if done := m.owed.take(rec.Key); unlogged {
+		m.audit.Refused(statement, ending, done)
 	} else {
-		m.audit.Ended(statement, ending, nil)
+		m.audit.Ended(statement, ending, done)
 	}
 	m.metrics.countEnd(&rec.Entry, ending.Outcome, at)
 }

@@ -1,12 +1,10 @@
 package query
 
 import (
-	"encoding/json"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	"github.com/presto-gateway/gateway/internal/audit"
 	"github.com/presto-gateway/gateway/internal/protocol"
@@ -44,13 +42,4 @@ func TestALargeDescriptionIsAbridgedForListingsAndKeptWhole(t *testing.T) {
 	short := Describe(rec)
 	assert.True(t, short.Abridged)
 	assert.True(t, strings.HasPrefix(long, strings.TrimSuffix(short.SQL, "…")))
-}
-
-func TestADetailGivesMillisecondsAndBytes(t *testing.T) {
-	var detail queryDetail
-	require.NoError(t, json.Unmarshal([]byte(`{"state":"FAILED","errorCode":{"name":"USER_CANCELED"},"queryStats":{
-		"queuedTime":"1500.00us","totalCpuTime":"1.50m","rawInputPositions":3,"rawInputDataSize":"1.5kB","peakUserMemoryReservation":12}}`), &detail))
-	ending, done := detail.ending()
-	assert.True(t, done)
-	assert.Equal(t, audit.Ending{Outcome: audit.Canceled, ErrorName: "USER_CANCELED", QueuedMillis: 1, CPUMillis: 90_000, ProcessedRows: 3, ProcessedBytes: 1536}, ending)
 }

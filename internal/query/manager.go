@@ -1,6 +1,6 @@
 // Package query owns a query's lifecycle: held, submitted, running, ended.
-// It keeps leases alive, cancels what clients leave behind, and has the one
-// function through which every query ends.
+// It keeps leases alive, follows quiet queries on their coordinators, cancels
+// what clients leave behind, and has the one function through which every query ends.
 package query
 
 import (
@@ -53,11 +53,15 @@ type Manager struct {
 	settledAt atomic.Int64
 	suspect   atomic.Bool   // the store is down, or has yet to be told the latest ends again
 	storeBorn queue.Instant // only upkeep uses it
+	older     atomic.Int64  // replicas of a release that follows no query
+	following following
+	owed      *owedRecords
 
 	mu          sync.Mutex
 	tracked     map[string]*tracked
 	laneClaimed map[string]queue.Instant // when the store last heard this replica's view of each lane
 	recentEnds  []recentEnd
+	stops       map[string]int // under way, by key
 }
 
 // NewManager returns a Manager. Its leases and cancels need Run.
@@ -66,7 +70,7 @@ func NewManager(o Options) *Manager {
 	m := &Manager{
 		config: o.Config, store: o.Store, clock: o.Clock, router: o.Router, audit: o.Audit, keys: o.Keys, logger: o.Logger,
 		cancels: rate.NewLimiter(rate.Limit(cfg.Cancel.MaxPerSecond), cfg.Cancel.MaxPerSecond),
-		tracked: map[string]*tracked{}, laneClaimed: map[string]queue.Instant{},
+		tracked: map[string]*tracked{}, laneClaimed: map[string]queue.Instant{}, stops: map[string]int{}, owed: newOwedRecords(),
 	}
 	m.life, m.endLife = context.WithCancel(context.Background())
 	m.metrics = newMetrics(o.Metrics, m)
@@ -86,6 +90,8 @@ func (m *Manager) Now() queue.Instant { return queue.At(m.clock()) }
 func (m *Manager) Run(ctx context.Context) {
 	var watcher sync.WaitGroup
 	watcher.Go(func() { m.store.Watch(ctx, m.wake) })
+	watcher.Go(func() { m.keepRepaired(ctx) })
+	watcher.Go(func() { m.settleOwed(ctx) })
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
 	for ctx.Err() == nil {
@@ -101,8 +107,9 @@ func (m *Manager) Run(ctx context.Context) {
 	abort := time.AfterFunc(lastCall, m.endLife)
 	m.tasks.Wait()
 	abort.Stop()
-	m.endLife()
 	watcher.Wait()
+	m.reportWritten(false)
+	m.endLife()
 }
 
 // lastCall is how long a stopping replica waits for its cancels.

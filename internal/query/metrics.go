@@ -72,11 +72,7 @@ func (c *loadCollector) Describe(out chan<- *prometheus.Desc) {
 }
 
 func (c *loadCollector) Collect(out chan<- prometheus.Metric) {
-	var names []string
-	for _, cluster := range c.m.router.Clusters() {
-		names = append(names, cluster.Name())
-	}
-	load, err := c.m.store.Load(c.m.life, names)
+	load, err := c.m.store.Load(c.m.life, c.m.clusterNames())
 	if err != nil {
 		return
 	}

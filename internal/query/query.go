@@ -19,6 +19,8 @@ const (
 	// ticketMargin is how long after its abandonment a query's client is still
 	// told what became of it.
 	ticketMargin = 15 * time.Minute
+	// keepMargin is how long a tombstone outlasts the tickets.
+	keepMargin = time.Minute
 	// maxAbout bounds a description in the history and in listings.
 	maxAbout = 16 << 10
 )
@@ -53,9 +55,12 @@ func (r *Ref) entry() queue.Entry {
 		User:     QueueName(r.User),
 		Arrived:  r.Arrived,
 		Patience: r.patience(),
-		Keep:     r.TicketLifetime() + time.Minute,
+		Keep:     r.TicketLifetime() + keepMargin,
 	}
 }
+
+// abandonAfter reads a query's own limit back from its entry.
+func abandonAfter(e *queue.Entry) time.Duration { return e.Keep - ticketMargin - keepMargin }
 
 // QueueName is the name under which a user's queries are counted.
 func QueueName(user string) string { return strings.ToLower(user) }

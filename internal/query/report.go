@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/presto-gateway/gateway/internal/audit"
+	"github.com/presto-gateway/gateway/internal/coordinator"
 	"github.com/presto-gateway/gateway/internal/protocol"
 	"github.com/presto-gateway/gateway/internal/queue"
 )
@@ -14,8 +15,28 @@ import (
 type report struct {
 	audit.Ending
 	At queue.Instant `json:"at"`
+	// Ran is its elapsed time on its coordinator, where that tells an earlier end than At.
+	Ran time.Duration `json:"ran,omitempty"`
 	// Unlogged says that the query's submitted record has not been written.
-	Unlogged bool `json:"-"`
+	Unlogged bool `json:"unlogged,omitempty"`
+
+	Unread, Unconfirmed bool `json:"-"` // as in queue.End
+}
+
+// reportOf is the end that a coordinator has reported of e.
+func reportOf(r *coordinator.Report, e *queue.Entry) report {
+	return report{Ran: r.Elapsed, Ending: audit.Ending{
+		Outcome: OutcomeOf(r.ErrorName), ErrorName: r.ErrorName, ErrorMessage: clip(r.ErrorMessage, 8<<10),
+		QueuedMillis: r.Queued.Milliseconds(), CPUMillis: r.CPU.Milliseconds(),
+		ProcessedRows: r.Rows, ProcessedBytes: r.Bytes, PeakMemoryBytes: r.PeakMemory,
+		UpdateType: r.UpdateType, UpdateCount: e.Progress.UpdateCount,
+	}}
+}
+
+func readReport(e *queue.Entry) *report {
+	r := &report{Ending: audit.Ending{Outcome: audit.Unknown}}
+	_ = json.Unmarshal([]byte(e.Report), r) // unreadable is unknown
+	return r
 }
 
 // OutcomeOf is the outcome that a coordinator's error name stands for; no name is success.
@@ -38,13 +59,15 @@ func failed(outcome audit.Outcome, f *protocol.Failure) report {
 	return report{Ending: audit.Ending{Outcome: outcome, ErrorName: string(f.Name), ErrorMessage: f.Message}}
 }
 
-// failureOf words a cause for the client of a query that never ran.
+const gaveUp = "The gateway gave the query up because its client did not poll it in time."
+
+// failureOf words a cause for the client of a query that is known not to have run.
 func failureOf(cause audit.Outcome) *protocol.Failure {
 	switch cause {
 	case audit.Killed:
 		return protocol.Failf(protocol.AdministrativelyKilled, "An operator of the gateway killed the query.")
 	case audit.Abandoned:
-		return protocol.Failf(protocol.AbandonedQuery, "The gateway gave the query up because its client did not poll it in time. Submit it again.")
+		return protocol.Failf(protocol.AbandonedQuery, "%s Submit it again.", gaveUp)
 	case audit.Disconnected:
 		return protocol.Failf(protocol.UserCanceled, "The gateway canceled the query because its client disconnected.")
 	default:
@@ -52,10 +75,21 @@ func failureOf(cause audit.Outcome) *protocol.Failure {
 	}
 }
 
+// doubtfulFailureOf is failureOf for a query that may have run.
+func doubtfulFailureOf(cause audit.Outcome) *protocol.Failure {
+	if cause == audit.Abandoned {
+		return protocol.Failf(protocol.AbandonedQuery, "%s %s", gaveUp, protocol.MayHaveCommitted)
+	}
+	f := failureOf(cause)
+	return protocol.Failf(f.Name, "%s %s", f.Message, protocol.MayHaveCommitted)
+}
+
 // Ending returns how and when an ended query ended.
 func Ending(e *queue.Entry) (*audit.Ending, queue.Instant) {
-	r := report{Ending: audit.Ending{Outcome: audit.Unknown}}
-	_ = json.Unmarshal([]byte(e.Report), &r) // unreadable is unknown
+	r := readReport(e)
+	if r.Ran > 0 && e.QueryID != "" {
+		r.At = min(r.At, cmp.Or(e.Started, e.Accepted).Add(r.Ran))
+	}
 	// To its coordinator every cancel looks like the user's.
 	if e.Cause != "" && r.Outcome == audit.Canceled {
 		r.Outcome = audit.Outcome(e.Cause)
@@ -81,8 +115,11 @@ func refusalOf(e *queue.Entry) *protocol.Failure {
 		}
 		return protocol.Failf(protocol.GenericUserError, "The query has already ended, and this URL does not lead to its results.")
 	}
-	if e.Cause != "" {
+	switch {
+	case e.Cause == "":
+		return nil
+	case e.QueryID == "":
 		return failureOf(audit.Outcome(e.Cause))
 	}
-	return nil
+	return doubtfulFailureOf(audit.Outcome(e.Cause)) // its coordinator has yet to be asked
 }

@@ -13,28 +13,35 @@ type stop struct {
 	cause       audit.Outcome
 	failure     *protocol.Failure // what its client was told, if anything
 	silentSince queue.Instant     // if set, a request that began later calls the stop off
+	goneSince   queue.Instant     // with silentSince: when its client was last known to be there
 	sent        bool              // its client has sent the cancel itself
+	resumed     bool              // it was begun, and counted, by a replica that has gone
 }
 
 // stopNow dooms a query before its client is answered, so that no GET starts it afterwards.
 func (m *Manager) stopNow(key string, t *tracked, s stop) {
-	_, _ = m.store.Doom(m.life, queue.Doom{Key: key, Cause: string(s.cause)}) // stopSoon goes on without the store
-	m.stopSoon(t, s)
+	e, err := m.store.Doom(m.life, queue.Doom{Key: key, Cause: string(s.cause)})
+	if err != nil || e.State == queue.Missing {
+		e = m.asRecord(t).Entry // stopSoon goes on without the store
+	}
+	if e.State != queue.Ended {
+		m.stopSoon(t, &e, s)
+	}
 }
 
-// stopSoon stops a query in the background, at the pace that cancels are allowed.
-func (m *Manager) stopSoon(t *tracked, s stop) {
-	m.mu.Lock()
-	key := t.ref.Key
-	m.mu.Unlock()
+// stopSoon stops a query in the background. Those that need a request to a
+// coordinator go at the pace that cancels are allowed.
+func (m *Manager) stopSoon(t *tracked, known *queue.Entry, s stop) {
+	m.countStop(known.Key, 1)
 	m.tasks.Go(func() {
-		if !s.sent && m.cancels.Wait(m.life) != nil {
+		defer m.countStop(known.Key, -1)
+		if known.QueryID != "" && !s.sent && m.cancels.Wait(m.life) != nil {
 			return
 		}
-		if m.calledOff(t, s) {
+		if m.calledOff(t, s) || (s.silentSince != 0 && m.polledElsewhere(t, known, s.goneSince)) {
 			return
 		}
-		e, err := m.store.Doom(m.life, queue.Doom{Key: key, Cause: string(s.cause), SilentSince: s.silentSince})
+		e, err := m.store.Doom(m.life, queue.Doom{Key: known.Key, Cause: string(s.cause), SilentSince: s.silentSince})
 		switch {
 		case err != nil && s.silentSince != 0:
 			m.askAgain(t, s)
@@ -44,6 +51,20 @@ func (m *Manager) stopSoon(t *tracked, s stop) {
 			m.carryOut(t, &e, s)
 		}
 	})
+}
+
+func (m *Manager) countStop(key string, n int) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.stops[key] += n; m.stops[key] == 0 {
+		delete(m.stops, key)
+	}
+}
+
+func (m *Manager) isStopping(key string) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.stops[key] > 0
 }
 
 // calledOff reports whether the client has come back to this replica, which the store may not know yet.
@@ -65,26 +86,61 @@ func (m *Manager) askAgain(t *tracked, s stop) {
 // carryOut ends a doomed query: at once if it never ran, and otherwise as its
 // coordinator reports after a cancel.
 func (m *Manager) carryOut(t *tracked, e *queue.Entry, s stop) {
-	cause := audit.Outcome(cmp.Or(e.Cause, string(s.cause)))
-	m.metrics.cancels.WithLabelValues(string(cause)).Inc()
+	if m.endUnstarted(t, e, s) {
+		return
+	}
+	cause := m.countCancel(e, s)
+	r, ok := m.cancelUpstream(t, *e, cause, s.sent)
+	if !ok {
+		return
+	}
+	if r.Outcome == audit.Canceled {
+		r.Outcome = cause
+	}
+	if s.failure != nil && (r.Outcome == cause || r.Outcome == audit.Unknown) {
+		r.ErrorName, r.ErrorMessage = string(s.failure.Name), s.failure.Message
+	}
+	m.end(t, r)
+}
+
+// endUnstarted ends a doomed query unless it has run, and reports whether it did.
+func (m *Manager) endUnstarted(t *tracked, e *queue.Entry, s stop) bool {
 	m.mu.Lock()
 	started := e.State == queue.Running || t.reached == queue.Running // the store may have missed it
 	m.mu.Unlock()
-	if !started {
-		m.end(t, failed(cause, cmp.Or(s.failure, failureOf(cause))))
-		return
+	if started {
+		return false
 	}
-	ending := m.cancelUpstream(m.cancelOrder(t, e, cause), s.sent)
-	if m.life.Err() != nil {
-		return // its lease will lapse, and another replica goes on
+	word := failureOf
+	if m.shared() && e.QueryID != "" {
+		// A coordinator knows a query only from its first GET.
+		switch _, status := m.look(t, e); {
+		case status.OK():
+			m.markRunning(e, m.Now())
+			return false
+		case !status.NotFound():
+			word = doubtfulFailureOf
+		}
 	}
-	if ending.Outcome == audit.Canceled {
-		ending.Outcome = cause
+	cause := m.countCancel(e, s)
+	m.end(t, failed(cause, cmp.Or(s.failure, word(cause))))
+	return true
+}
+
+// countCancel returns the cause that stands, which is the first.
+func (m *Manager) countCancel(e *queue.Entry, s stop) audit.Outcome {
+	cause := cmp.Or(e.Cause, string(s.cause))
+	if !s.resumed {
+		m.metrics.cancels.WithLabelValues(cause).Inc()
 	}
-	if s.failure != nil && (ending.Outcome == cause || ending.Outcome == audit.Unknown) {
-		ending.ErrorName, ending.ErrorMessage = string(s.failure.Name), s.failure.Message
+	return audit.Outcome(cause)
+}
+
+// stopDoomed ends a doomed query before it returns, if that needs no cancel.
+func (m *Manager) stopDoomed(e queue.Entry, s stop) {
+	if t := m.trackedFor(&e); !m.endUnstarted(t, &e, s) {
+		m.stopSoon(t, &e, s)
 	}
-	m.end(t, report{Ending: ending})
 }
 
 // CancelUnstarted ends a query that has not run, so that it never will. If it
@@ -92,7 +148,7 @@ func (m *Manager) carryOut(t *tracked, e *queue.Entry, s stop) {
 func (m *Manager) CancelUnstarted(key string) (queue.Entry, error) {
 	e, err := m.store.Doom(m.life, queue.Doom{Key: key, Cause: string(audit.Canceled), Before: queue.Running})
 	if err == nil && e.Cause != "" && e.State.Before(queue.Running) {
-		m.carryOut(m.trackedFor(&e), &e, stop{cause: audit.Canceled})
+		m.stopDoomed(e, stop{cause: audit.Canceled})
 	}
 	return e, err
 }
@@ -115,12 +171,8 @@ func (m *Manager) Kill(id string) (queue.Entry, error) {
 		return rec.Entry, err
 	}
 	e, err := m.store.Doom(m.life, queue.Doom{Key: rec.Key, Cause: string(audit.Killed)})
-	switch t, s := m.trackedFor(&rec.Entry), (stop{cause: audit.Killed}); {
-	case err != nil || e.Cause == "" || e.State == queue.Ended:
-	case e.State == queue.Running:
-		m.stopSoon(t, s)
-	default:
-		m.carryOut(t, &e, s)
+	if err == nil && e.Cause != "" && e.State != queue.Ended {
+		m.stopDoomed(e, stop{cause: audit.Killed})
 	}
 	return e, err
 }

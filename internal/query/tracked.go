@@ -4,14 +4,12 @@ import (
 	"cmp"
 
 	"github.com/presto-gateway/gateway/internal/audit"
+	"github.com/presto-gateway/gateway/internal/coordinator"
 	"github.com/presto-gateway/gateway/internal/queue"
 )
 
-// Credentials are the headers by which a client proves who it is. They are
-// kept in memory only, to cancel its query in its name.
-type Credentials struct {
-	Authorization, Cookie string
-}
+// Credentials are kept in memory only, to cancel a query in its client's name.
+type Credentials = coordinator.Credentials
 
 // tracked is what this replica knows of a query that it has served. It lets
 // polls go on without the store, and is what the store is restored from.
@@ -30,10 +28,14 @@ type tracked struct {
 	checked queue.Instant // when the store last answered about it
 	visits  int           // requests in flight
 
+	progress queue.Progress // from its pages
+	reported queue.Instant  // the Seen of what the store has of that
+
 	woken   chan struct{} // closed to wake its held polls
 	inLine  *queue.Demand // under which the store last said that it waits; nil once that may have changed
 	claimed queue.Instant // when the store said so
 
+	brokenAt queue.Instant // when its latest broken request ended
 	cancelAt queue.Instant // when its broken request counts as a disconnect
 	unsent   *unsentEnd    // its end, while the store has not taken it
 }
@@ -56,7 +58,7 @@ func (t *tracked) describe(rec *queue.Record) *Description {
 // learn takes over what a later ticket says.
 func (t *tracked) learn(r *Ref, reached queue.State, next string) {
 	if retried := r.QueryID > t.ref.QueryID; retried || t.reached.Before(reached) {
-		t.ref, t.reached, t.next = *r, reached, next
+		t.ref, t.reached, t.next, t.progress = *r, reached, next, queue.Progress{}
 	}
 	t.next = cmp.Or(t.next, next)
 }
@@ -97,5 +99,6 @@ func (m *Manager) trackedFor(e *queue.Entry) *tracked {
 		return t
 	}
 	ref := Ref{Key: e.Key, User: e.User, Arrived: e.Arrived, Policy: m.config().Cancel.CancelPolicy, Waited: e.Waited(), Site: e.Site, QueryID: e.QueryID}
+	ref.Policy.AbandonAfter = abandonAfter(e)
 	return &tracked{ref: ref, reached: e.State, lease: queue.Lease{Key: e.Key, Polled: e.Polled, Deadline: e.Deadline}}
 }

@@ -1,10 +1,10 @@
 package query
 
 import (
+	"context"
 	"errors"
 	"time"
 
-	"github.com/presto-gateway/gateway/internal/audit"
 	"github.com/presto-gateway/gateway/internal/queue"
 )
 
@@ -19,7 +19,7 @@ const (
 func (m *Manager) upkeep() {
 	// Leases go first, or the ends would give their slots past waiters who only seem silent.
 	err := errors.Join(m.renewLeases(), m.resendEnds())
-	limit := 0
+	limit := queue.NoLapses
 	if err == nil && m.Settled() {
 		limit = max(0, int(m.cancels.Tokens()))
 	}
@@ -40,12 +40,40 @@ func (m *Manager) upkeep() {
 		m.forgetOldEnds()
 	}
 
+	if older := int64(swept.Older); m.older.Swap(older) == 0 && older > 0 {
+		m.logger.Warn("queries are not followed on their coordinators until the replicas of an older release have gone", "replicas", older)
+	}
+	m.follow(swept.Quiet)
 	if m.Settled() {
 		for _, e := range swept.Lapsed {
-			m.stopSoon(m.trackedFor(&e), stop{cause: audit.Abandoned, silentSince: e.Polled})
+			m.reap(&e)
+		}
+		if len(swept.Owed) > 0 {
+			m.tasks.Go(func() { m.writeOwed(swept.Owed) })
 		}
 		m.cancelDisconnected()
 	}
+}
+
+// keepRepaired offers to repair the store, until ctx ends. One replica at a time is let.
+func (m *Manager) keepRepaired(ctx context.Context) {
+	ticker := time.NewTicker(2 * tick)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ticker.C:
+			_ = m.store.Repair(ctx, m.clusterNames()) // the store reports its own outages
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (m *Manager) clusterNames() (names []string) {
+	for _, cluster := range m.router.Clusters() {
+		names = append(names, cluster.Name())
+	}
+	return names
 }
 
 // matching returns the tracked queries for which keep is true. keep runs under the lock.
@@ -99,7 +127,7 @@ func (m *Manager) renewLeases() error {
 		}
 		m.mu.Lock()
 		t.sent.Polled, t.sent.Deadline = max(t.sent.Polled, renewals[i].Polled), max(t.sent.Deadline, renewals[i].Deadline)
-		t.checked = now
+		t.checked, t.reported = now, max(t.reported, renewals[i].Progress.Seen)
 		if states[i] != queue.Waiting {
 			t.wake()
 		}
@@ -113,31 +141,18 @@ func (t *tracked) renewal(now queue.Instant) (r queue.Renewal, due bool) {
 	abandonAfter := t.ref.Policy.AbandonAfter
 	// A held poll ends soon by itself, and the next one is reported.
 	fresh := now.Sub(t.checked) < abandonAfter/4 && (now.Sub(t.checked) < recheck || t.inLine != nil && t.visits > 0)
-	if t.unsent != nil || (t.lease.Polled <= t.sent.Polled && fresh) {
+	if t.unsent != nil || (t.lease.Polled <= t.sent.Polled && t.progress.Seen <= t.reported && fresh) {
 		return r, false
 	}
 	if t.visits > 0 && t.reached == queue.Running {
 		t.lease.Deadline = now.Add(abandonAfter)
 	}
 	r = queue.Renewal{Lease: t.lease, Reached: t.reached, Complete: t.record != nil}
+	if t.progress.Seen > t.reported {
+		r.Progress, r.QueryID = t.progress, t.ref.QueryID
+	}
 	if r.Deadline <= t.sent.Deadline {
 		r.Deadline = 0 // no news, and a hand-over elsewhere may have shortened it
 	}
 	return r, true
-}
-
-// cancelDisconnected stops the queries whose grace has run out.
-func (m *Manager) cancelDisconnected() {
-	now := m.Now()
-	var brokenAt []queue.Instant
-	gone := m.matching(func(t *tracked) bool {
-		if t.cancelAt == 0 || t.cancelAt > now || t.visits > 0 || t.unsent != nil {
-			return false
-		}
-		t.cancelAt, brokenAt = 0, append(brokenAt, t.lease.Polled)
-		return true
-	})
-	for i, t := range gone {
-		m.stopSoon(t, stop{cause: audit.Disconnected, silentSince: brokenAt[i]})
-	}
 }

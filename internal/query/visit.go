@@ -1,7 +1,10 @@
 package query
 
 import (
+	"time"
+
 	"github.com/presto-gateway/gateway/internal/audit"
+	"github.com/presto-gateway/gateway/internal/coordinator"
 	"github.com/presto-gateway/gateway/internal/protocol"
 	"github.com/presto-gateway/gateway/internal/queue"
 )
@@ -49,7 +52,7 @@ func (v Visit) Leave(broken bool) {
 	}
 	if broken && t.lease.Polled == v.began && v.ref.Policy.OnDisconnect == "cancel" {
 		// The ticks let other replicas report a poll made at the last moment.
-		t.cancelAt = now.Add(v.ref.Policy.DisconnectGrace + 2*tick)
+		t.brokenAt, t.cancelAt = now, now.Add(v.ref.Policy.DisconnectGrace+2*tick)
 	}
 }
 
@@ -72,13 +75,14 @@ func (v Visit) acknowledge() {
 }
 
 // Start asks leave to send a query's first GET, which makes it run. Without the
-// store's word it may, unless its ticket is overdue.
-func (v Visit) Start(overdue bool) *protocol.Failure {
+// store's word it may, unless its ticket is overdue. attempted says that an
+// earlier GET has been sent, though it got no answer.
+func (v Visit) Start(overdue, attempted bool) *protocol.Failure {
 	e, err := v.m.store.Start(v.m.life, v.lease(), v.ref.QueryID)
 	switch known := err == nil && !e.State.Before(queue.Submitted); {
 	case e.State == queue.Ended && e.Ran && e.Cause == "" && e.QueryID == v.ref.QueryID:
 		return nil // a replay, which is the coordinator's to answer
-	case refusalOf(&e) != nil && (e.Ran || e.State == queue.Running):
+	case refusalOf(&e) != nil && (e.Ran || e.State == queue.Running || attempted):
 		return protocol.Failf(refusalOf(&e).Name, "The query was stopped after an earlier request had started it. %s", protocol.MayHaveCommitted)
 	case refusalOf(&e) != nil:
 		return refusalOf(&e)
@@ -98,8 +102,41 @@ func (v Visit) Start(overdue bool) *protocol.Failure {
 	return nil
 }
 
-// Finish ends the query as its coordinator reported.
-func (v Visit) Finish(ending audit.Ending) { v.m.end(v.t, report{Ending: ending}) }
+// Report notes what a page other than the last says. The next renewal passes it on.
+func (v Visit) Report(p queue.Progress) {
+	if p.Seen = v.m.Now(); p.State == coordinator.Finished {
+		p.Ended, p.Unread = p.Seen, true
+	}
+	v.m.mu.Lock()
+	defer v.m.mu.Unlock()
+	if v.t.ref.QueryID == v.ref.QueryID {
+		v.t.progress.Merge(p)
+	}
+}
+
+// Finish ends the query as its last page says. ran is its elapsed time there.
+func (v Visit) Finish(ending audit.Ending, ran time.Duration) {
+	m, t, r := v.m, v.t, report{Ending: ending, Ran: ran}
+	if ending.Outcome == audit.Finished || ending.Outcome == audit.Failed {
+		m.end(t, r)
+		return
+	}
+
+	// The page of a query that was stopped is written before its workers have reported.
+	e, now := &queue.Entry{Key: v.ref.Key, Submission: queue.Submission{QueryID: v.ref.QueryID, Site: v.ref.Site}}, m.Now()
+	m.note(noteOf(e, &coordinator.Report{State: coordinator.Failed, Ended: true}, now))
+	m.tasks.Go(func() {
+		if stored, _ := m.store.Find(m.life, e.Key); stored.State != queue.Ended {
+			client := m.clientFor(t, e.Site)
+			if said, _ := client.Query(m.life, e.QueryID); said.Ended {
+				r = m.awaitFinal(client, e, said)
+			}
+		}
+		if m.life.Err() == nil {
+			m.end(t, r)
+		}
+	})
+}
 
 // Fail ends the query with an error of the gateway's, after cancelling
 // whatever runs of it, and returns f.

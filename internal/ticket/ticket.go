@@ -35,6 +35,9 @@ const (
 	Relay   Kind = 5 // a partial cancel or a spooled segment
 )
 
+// Known reports whether this release can serve a URL of the kind.
+func (k Kind) Known() bool { return k >= Poll && k <= Relay }
+
 // Ticket is a query's state between two requests.
 type Ticket struct {
 	Kind Kind

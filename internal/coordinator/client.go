@@ -1,0 +1,113 @@
+// Package coordinator owns the calls by which the gateway asks an engine about
+// queries and cancels them, and what each version's answers mean.
+package coordinator
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/presto-gateway/gateway/internal/protocol"
+	"github.com/presto-gateway/gateway/routing"
+)
+
+const (
+	callTimeout = 10 * time.Second
+	// maxAnswer bounds an answer; a query's detail holds its whole plan.
+	maxAnswer = 64 << 20
+)
+
+// Status is the HTTP status of a call.
+type Status int
+
+// NoAnswer is the Status of a call that got none, or none that could be read.
+const NoAnswer Status = 0
+
+// OK reports success.
+func (s Status) OK() bool { return s >= http.StatusOK && s < http.StatusMultipleChoices }
+
+// Refused reports that the caller lacks a login or a right.
+func (s Status) Refused() bool { return s == http.StatusUnauthorized || s == http.StatusForbidden }
+
+// NotFound reports that the coordinator has no such query or route.
+func (s Status) NotFound() bool { return s == http.StatusGone || s == http.StatusNotFound }
+
+// Final reports whether asking again would get the same status. Presto answers
+// 500 to a cancel that overtakes the query's first GET.
+func (s Status) Final() bool {
+	return s != NoAnswer && s < http.StatusInternalServerError && !protocol.IsTransient(int(s))
+}
+
+// Credentials are the headers by which a client proves who it is.
+type Credentials struct {
+	Authorization, Cookie string
+}
+
+// Client calls one cluster. With a User it does so in that user's name, and if
+// that is refused, in the gateway's. With no Cluster every call gets NoAnswer.
+type Client struct {
+	Cluster     *routing.Cluster
+	User        string
+	Credentials Credentials
+}
+
+// Cancel sends a DELETE to one of a query's URLs, or with none, to its id.
+func (c Client) Cancel(ctx context.Context, queryID, next string) Status {
+	if next == "" {
+		next = protocol.QueryPath + queryID
+	}
+	return c.call(ctx, http.MethodDelete, next, "", nil)
+}
+
+// Kill fails a query with a message for its client.
+func (c Client) Kill(ctx context.Context, queryID, message string) Status {
+	return c.call(ctx, http.MethodPut, protocol.QueryPath+queryID+"/killed", message, nil)
+}
+
+// call hands the body of a 200 to read, unless that is nil.
+func (c Client) call(ctx context.Context, method, target, body string, read func(*json.Decoder) error) Status {
+	if c.Cluster == nil {
+		return NoAnswer
+	}
+	auth := c.Cluster.Config().Auth
+	if c.User != "" && (c.Credentials != Credentials{} || auth.Password+auth.Token == "") {
+		if status := c.send(ctx, method, target, body, c.identifyUser, read); !status.Refused() {
+			return status
+		}
+	}
+	return c.send(ctx, method, target, body, c.Cluster.Identify, read)
+}
+
+func (c Client) identifyUser(h http.Header) {
+	for name, value := range map[string]string{
+		c.Cluster.Engine().Header("User"): c.User, "Authorization": c.Credentials.Authorization, "Cookie": c.Credentials.Cookie,
+	} {
+		if value != "" {
+			h.Set(name, value)
+		}
+	}
+}
+
+func (c Client) send(ctx context.Context, method, target, body string, identify func(http.Header), read func(*json.Decoder) error) Status {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	req, err := http.NewRequestWithContext(ctx, method, target, strings.NewReader(body))
+	if err != nil {
+		return NoAnswer
+	}
+	identify(req.Header)
+	resp, err := c.Cluster.Do(req)
+	if err != nil {
+		return NoAnswer
+	}
+	defer func() { _ = resp.Body.Close() }()
+	answer := io.LimitReader(resp.Body, maxAnswer)
+	if read != nil && resp.StatusCode == http.StatusOK && read(json.NewDecoder(answer)) != nil {
+		return NoAnswer
+	}
+	_, _ = io.Copy(io.Discard, answer) // so that the connection can be used again
+	return Status(resp.StatusCode)
+}

@@ -1,0 +1,72 @@
+package coordinator
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/presto-gateway/gateway/internal/protocol"
+)
+
+const (
+	// statesPath lists the open queries cheaply. Trino ignores the parameters.
+	statesPath = "/v1/queryState?excludeResourceGroupPathInfo=true&queryTextSizeLimit=0"
+	// queriesPath lists them on a Trino that has no statesPath.
+	queriesPath = "/v1/query?state=RUNNING&state=FINISHING&state=QUEUED&state=WAITING_FOR_RESOURCES&state=DISPATCHING&state=PLANNING&state=STARTING"
+	// lastWithStates is a Trino release that is known to serve statesPath.
+	lastWithStates = 476
+)
+
+// listed is an entry of either list.
+type listed struct {
+	QueryID           string
+	State, QueryState string
+	Progress          struct{ CPUTimeMillis, QueuedTimeMillis int64 }
+	QueryStats        struct{ TotalCPUTime, QueuedTime quantity }
+}
+
+// Open returns the state, CPU and queued time of the queries that have not
+// ended, by id. One that is missing may have ended, or be hidden from the caller.
+func (c Client) Open(ctx context.Context) (map[string]Report, Status) {
+	open := map[string]Report{}
+	status := c.call(ctx, http.MethodGet, c.listPath(), "", func(d *json.Decoder) error {
+		if _, err := d.Token(); err != nil {
+			return err
+		}
+		for d.More() { // one at a time, since each has its SQL
+			var q listed
+			if err := d.Decode(&q); err != nil {
+				return err
+			}
+			if state := cmp.Or(q.QueryState, q.State); state != Finished && state != Failed {
+				open[q.QueryID] = Report{
+					State:  state,
+					CPU:    cmp.Or(time.Duration(q.QueryStats.TotalCPUTime), time.Duration(q.Progress.CPUTimeMillis)*time.Millisecond),
+					Queued: cmp.Or(time.Duration(q.QueryStats.QueuedTime), time.Duration(q.Progress.QueuedTimeMillis)*time.Millisecond),
+				}
+			}
+		}
+		return nil
+	})
+	return open, status
+}
+
+func (c Client) listPath() string {
+	if c.Cluster != nil && TrinoRelease(c.Cluster.Engine(), c.Cluster.Version()) > lastWithStates {
+		return queriesPath
+	}
+	return statesPath
+}
+
+// TrinoRelease is the number in a version such as "429-e.1", or zero for another engine or a custom name.
+func TrinoRelease(engine protocol.Engine, version string) int {
+	if engine != protocol.Trino {
+		return 0
+	}
+	release, _ := strconv.Atoi(strings.TrimSuffix(version, strings.TrimLeft(version, "0123456789")))
+	return release
+}
