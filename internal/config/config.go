@@ -223,6 +223,10 @@ type Limits struct {
 	ReadTimeout   time.Duration `yaml:"read_timeout" range:"1ms 1d"`
 	WriteTimeout  time.Duration `yaml:"write_timeout" range:"1ms 1d"`
 	IdleTimeout   time.Duration `yaml:"idle_timeout" range:"1ms 1d"`
+
+	MaxBytesInFlight         Size `yaml:"max_bytes_in_flight" range:"1MB 64GB"`
+	MaxConnections           int  `yaml:"max_connections" range:"0 250000"` // 0 follows the descriptor limit
+	MaxConnectionsPerAddress int  `yaml:"max_connections_per_address" range:"0 250000"`
 }
 
 // Shutdown paces the exit after SIGTERM.

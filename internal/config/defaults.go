@@ -43,6 +43,8 @@ func Default() *Config {
 			ReadTimeout:   30 * time.Second,
 			WriteTimeout:  5 * time.Minute,
 			IdleTimeout:   10 * time.Minute,
+
+			MaxBytesInFlight: 32 * MB,
 		},
 		Shutdown: Shutdown{Timeout: 30 * time.Second},
 	}
