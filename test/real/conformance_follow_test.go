@@ -151,9 +151,13 @@ func (c conformance) earlyEnd() {
 		assert.Equal(c, updateType != "", query.Last.Page.UpdateCount != nil, "the count comes with the row")
 		detail := c.awaitFinal(query)
 		assert.Equal(c, []string{"FINISHED", updateType}, []string{detail.State, detail.UpdateType})
+		assert.Equal(c, new(int64(1)), detail.QueryStats.OutputPositions)
 		require.NoError(c, query.Finish(c.Context()))
 		assert.Equal(c, updateType != "", query.Last.Page.UpdateCount != nil)
 	}
+	query := c.submit("SET SESSION query_max_run_time = '10m'")
+	require.NoError(c, query.Finish(c.Context()))
+	assert.Equal(c, new(int64(0)), c.awaitFinal(query).QueryStats.OutputPositions)
 }
 
 func (c conformance) unreadRows() {

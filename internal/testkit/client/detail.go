@@ -25,7 +25,7 @@ type Detail struct {
 		// Durations and sizes are as the engines write them, such as "1.50s" and "2kB".
 		ElapsedTime, QueuedTime, TotalCPUTime                               string
 		RawInputDataSize, ProcessedInputDataSize, PeakUserMemoryReservation string
-		RawInputPositions, ProcessedInputPositions                          *int64
+		RawInputPositions, ProcessedInputPositions, OutputPositions         *int64
 	}
 }
 

@@ -47,6 +47,7 @@ func (c *Coordinator) finish(q *query) {
 	maps.Copy(q.endHeader, q.plan.Header)
 	c.end(q, q.plan.Error)
 	q.unread = q.failure == nil
+	q.retriable = q.failure != nil && q.plan.Retry != nil && c.Engine == Presto
 }
 
 // finishEarly ends a query with Plan.EndsEarly if its engine would have by now.

@@ -45,7 +45,11 @@ func (c *Coordinator) describe(q *query, whole bool) object {
 		{"self", c.URL + "/v1/query/" + q.id}, {"query", q.SQL}, {"queryStats", c.queryStats(q, whole)},
 	}
 	if e := q.failure; e != nil {
-		code := member{"errorCode", object{{"code", e.Code}, {"name", e.Name}, {"type", e.Type}}}
+		fields := object{{"code", e.Code}, {"name", e.Name}, {"type", e.Type}}
+		if c.Engine == Presto {
+			fields = append(fields, member{"retriable", q.retriable})
+		}
+		code := member{"errorCode", fields}
 		if whole || c.Engine == Presto {
 			detail = append(detail, member{"failureInfo", append(q.failureInfo(), code)})
 		}
@@ -75,12 +79,27 @@ func (c *Coordinator) queryStats(q *query, whole bool) object {
 	}
 	if whole {
 		stats = append(stats, member{"processedInputDataSize", size}, member{"processedInputPositions", q.rows},
-			member{"lastHeartbeat", q.heartbeat.Format(timeLayout)})
+			member{"outputPositions", q.output()}, member{"lastHeartbeat", q.heartbeat.Format(timeLayout)})
 	}
 	if q.hasEnded() {
 		stats = append(stats, member{"endTime", q.endTime.Format(timeLayout)})
 	}
 	return stats
+}
+
+// output is how many rows the query has produced, read or not. A statement such as SET SESSION
+// produces none, though Presto shows its client one.
+func (q *query) output() int {
+	if q.plan.UpdateType != "" && q.plan.UpdateCount == nil {
+		return 0
+	}
+	rows := q.rows
+	if q.unread {
+		for _, page := range q.remaining {
+			rows += len(page.Rows) + page.Generate
+		}
+	}
+	return rows
 }
 
 func (c *Coordinator) cancelByID(w http.ResponseWriter, r *http.Request) {

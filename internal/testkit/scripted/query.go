@@ -26,6 +26,7 @@ type query struct {
 	held      bool // it has been in the coordinator's own queue
 	ran       bool
 	unread    bool // it has finished, and its remaining pages can still be fetched
+	retriable bool // it has failed, and its next page leads to the retry route
 	cpu       int  // in milliseconds
 	heartbeat time.Time
 	startTime time.Time

@@ -170,11 +170,11 @@ func (c *Coordinator) longPoll(q *query, gate <-chan struct{}) bool {
 func (c *Coordinator) nextPage(r *http.Request, q *query, open bool) *document {
 	if len(q.remaining) == 0 && !q.hasEnded() {
 		c.finish(q)
-		if q.failure != nil && q.plan.Retry != nil && c.Engine == Presto {
-			page := c.waitingPage(r, q, "/v1/statement/queued/retry/"+q.id)
-			page.final = true
-			return page
-		}
+	}
+	if q.retriable {
+		page := c.waitingPage(r, q, "/v1/statement/queued/retry/"+q.id)
+		page.final = true
+		return page
 	}
 	if q.hasEnded() && (!q.unread || len(q.remaining) == 0) {
 		return c.lastPage(r, q)
