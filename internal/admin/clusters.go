@@ -56,6 +56,7 @@ func (a *api) viewClusters(ctx context.Context, clusters ...*routing.Cluster) ([
 	views, names := make([]clusterView, len(clusters)), make([]string, len(clusters))
 	for i, c := range clusters {
 		views[i], names[i] = viewCluster(c), c.Name()
+		views[i].FollowWarning = a.Queries.FollowWarning(c.Name())
 	}
 	settled := a.Queries.Settled() // or replicas have queries yet to report
 	load, err := a.Store.Load(ctx, names)
