@@ -21,7 +21,10 @@ func (m *Manager) clientFor(t *tracked, site string) coordinator.Client {
 func (m *Manager) sendCancel(client coordinator.Client, e *queue.Entry, cause audit.Outcome) coordinator.Status {
 	// A kill tells the client who did it. If it does not take, a plain cancel follows.
 	if cause == audit.Killed {
-		client.Kill(m.life, e.QueryID, failureOf(audit.Killed).Message)
+		message := failureOf(audit.Killed).Message
+		if client.Kill(m.life, e.QueryID, message).NotFound() && m.pause(0) { // it may have overtaken the first GET
+			client.Kill(m.life, e.QueryID, message)
+		}
 	}
 	next, _ := m.keys.Open(e.Next, e.Key) // without it, the id will do
 	return client.Cancel(m.life, e.QueryID, string(next))
