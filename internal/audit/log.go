@@ -19,6 +19,9 @@ const (
 	// maxPendingBytes bounds the records kept while the log cannot be written.
 	maxPendingBytes = 64 << 20
 
+	// largeText is the length of SQL beyond which a statement is encoded in its turn.
+	largeText = 64 << 10
+
 	// hangsAfter is how long a write may take before the output counts as hanging.
 	hangsAfter = 5 * time.Second
 
@@ -35,6 +38,7 @@ type Log struct {
 
 	lockedSince atomic.Pointer[time.Time] // nil while mu is free
 	unwritten   unwritten
+	large       sync.Mutex // see takeTurn; taken before mu
 
 	mu           sync.Mutex
 	out          output
@@ -89,7 +93,9 @@ func Open(cfg config.Audit, logger *slog.Logger, reg prometheus.Registerer) (*Lo
 // under on_failure: refuse, it returns the error and the record is never
 // written. Under continue, the record is kept as in Ended.
 func (l *Log) Submitted(s *Statement) error {
-	line, done := statementLine(s, nil), l.unwritten.add(nil, "submitted "+s.ID)
+	done := l.unwritten.add(nil, "submitted "+s.ID)
+	defer l.takeTurn(s)()
+	line := statementLine(s, nil)
 	if l.cfg.OnFailure == "continue" {
 		l.writeOrKeep(maxPendingBytes, done, line)
 		return nil
@@ -110,6 +116,7 @@ func (l *Log) Submitted(s *Statement) error {
 // Ended, and is given true only if both records were written.
 func (l *Log) Refused(s *Statement, e *Ending, done func(written bool)) {
 	done = l.unwritten.add(done, "submitted "+s.ID, "ended "+s.ID)
+	defer l.takeTurn(s)()
 	l.writeOrKeep(maxPendingBytes/2, done, statementLine(s, nil), statementLine(s, e))
 }
 
@@ -121,7 +128,9 @@ func (l *Log) Refused(s *Statement, e *Ending, done func(written bool)) {
 // before Ended returns or, for a kept record, inside any later call to the Log.
 // So it must not block, nor take a lock that a caller of the Log may hold.
 func (l *Log) Ended(s *Statement, e *Ending, done func(written bool)) {
-	l.writeOrKeep(maxPendingBytes, l.unwritten.add(done, "ended "+s.ID), statementLine(s, e))
+	done = l.unwritten.add(done, "ended "+s.ID)
+	defer l.takeTurn(s)()
+	l.writeOrKeep(maxPendingBytes, done, statementLine(s, e))
 }
 
 // Admin writes an admin record, or keeps it as in Ended.
@@ -183,6 +192,16 @@ func (l *Log) Close() error {
 	}
 	l.closed = true
 	return errors.Join(err, l.out.close())
+}
+
+// takeTurn lets only one large statement at a time be encoded and written. A
+// crowd of them would otherwise each hold its lines while it waits for the output.
+func (l *Log) takeTurn(s *Statement) (end func()) {
+	if len(s.SQL)+len(s.PreparedSQL) <= largeText {
+		return func() {}
+	}
+	l.large.Lock()
+	return l.large.Unlock
 }
 
 func (l *Log) lock() {
