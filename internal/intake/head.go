@@ -6,9 +6,12 @@ import (
 	"errors"
 )
 
-// lineCost is about what a parsed header takes beside its text. Without it, a
-// head of many short lines would take thirty times the room that it counts for.
-const lineCost = 64
+const (
+	// lineCost is about what a header takes beside its text, once it is parsed and passed on.
+	lineCost = 256
+	// MaxHeaders bounds that memory. The default 2 MB of a real client's headers are fewer.
+	MaxHeaders = 50_000
+)
 
 // gatherHead returns a request's line and headers. They are valid until the buffer is read again.
 func (r *Reader) gatherHead() ([]byte, error) {
@@ -72,6 +75,9 @@ func (r *Reader) gatherLines() ([]byte, error) {
 		if lines, lineStart = lines+1, length; isEmptyLine(line) {
 			parsed := length + lines*lineCost
 			return head, r.grow(parsed, parsed, atMost)
+		}
+		if lines > 1+MaxHeaders {
+			return nil, ErrTooManyHeaders
 		}
 	}
 }

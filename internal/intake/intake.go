@@ -20,8 +20,9 @@ import (
 
 // The requests that are refused for their size.
 var (
-	ErrHeadTooLarge = errors.New("the request's headers are too large")
-	ErrBodyTooLarge = errors.New("the request's body is too large")
+	ErrHeadTooLarge   = errors.New("the request's headers are too large")
+	ErrTooManyHeaders = errors.New("the request has too many headers")
+	ErrBodyTooLarge   = errors.New("the request's body is too large")
 )
 
 const parsersPerCore = 4
