@@ -20,10 +20,11 @@ func (m *Manager) clientFor(t *tracked, site string) coordinator.Client {
 // sendCancel cancels a query once.
 func (m *Manager) sendCancel(client coordinator.Client, e *queue.Entry, cause audit.Outcome) coordinator.Status {
 	// A kill tells the client who did it. If it does not take, a plain cancel follows.
-	if cause == audit.Killed {
-		message := failureOf(audit.Killed).Message
-		if client.Kill(m.life, e.QueryID, message).NotFound() && m.pause(0) { // it may have overtaken the first GET
-			client.Kill(m.life, e.QueryID, message)
+	for attempt := 0; cause == audit.Killed; attempt++ {
+		status := client.Kill(m.life, e.QueryID, failureOf(audit.Killed).Message)
+		overtook := status.NotFound() && m.Now().Sub(e.Started) < time.Second // the first GET is still on its way
+		if !overtook || !m.pause(attempt) {
+			break
 		}
 	}
 	next, _ := m.keys.Open(e.Next, e.Key) // without it, the id will do

@@ -41,7 +41,7 @@ func TestADecisionIsOneRoundTrip(t *testing.T) {
 }
 
 func testContract(t *testing.T, open opener) {
-	for _, clauses := range []map[string]func(*testing.T, *rig){limitClauses(), orderClauses(), lifecycleClauses(), recoveryClauses()} {
+	for _, clauses := range []map[string]func(*testing.T, *rig){limitClauses(), orderClauses(), lifecycleClauses(), recoveryClauses(), followClauses(), owedClauses()} {
 		for name, clause := range clauses {
 			t.Run(name, func(t *testing.T) { clause(t, newRig(t, open)) })
 		}

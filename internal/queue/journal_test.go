@@ -91,3 +91,32 @@ func TestAJournalFromANewerGatewayIsLeftAlone(t *testing.T) {
 	require.NoError(t, err)
 	assert.JSONEq(t, `{"v":2}`, string(kept))
 }
+
+func TestAJournalKeepsWhatIsOwedAndWhatWasRefused(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "journal")
+	r := newRig(t, openJournal(t, path))
+	refused := r.direct(r.arrive("ann"))
+	refused.Deadline = 0
+	r.endWith(End{Key: refused.Key, Token: "token", Report: "denied", Record: refused})
+	written, owed, killed := r.run("ann"), r.run("ann"), r.run("ann")
+	r.endWith(End{Key: written, Token: "token", Owe: true, Unread: true})
+	require.NoError(t, r.Logged(r.ctx, []string{written}, nil))
+	r.endWith(End{Key: owed, Token: "token", Owe: true})
+	r.doom(Doom{Key: killed, Cause: "killed"})
+
+	for range 2 { // the second reads what the first compacted
+		crash(t, r, path)
+		r.wait(time.Second)
+		swept := r.swept()
+		assert.Equal(t, [][]string{{owed}, {killed}}, [][]string{keysOf(swept.Owed), keysOf(swept.Lapsed)})
+		assert.Equal(t, "rest\x00\xff", string(r.endWith(End{Key: owed, Token: "token"}).Rest))
+		assert.Equal(t, "denied", r.find(refused.Key).Report)
+		assert.Equal(t, map[string]int{"a": 1}, r.load().Unread)
+	}
+	r.endWith(End{Key: written, Token: "its last page"})
+	crash(t, r, path)
+	assert.Empty(t, r.load().Unread)
+	r.wait(time.Hour)
+	crash(t, r, path)
+	assert.Len(t, must[[]Record](r)(r.History(r.ctx)), 3, "the history outlasts the tombstones")
+}

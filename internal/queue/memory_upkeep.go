@@ -54,6 +54,7 @@ func (m *Memory) Restore(_ context.Context, from *Record) error {
 			m.park(&rec.Entry)
 			m.charge(rec, from)
 		}
+	case from.QueryID == rec.QueryID && from.State == rec.State && rec.Slot: // no news, so its user has not been served
 	case from.supersedes(&rec.Entry):
 		m.advance(rec, from)
 	}

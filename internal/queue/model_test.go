@@ -36,7 +36,7 @@ func TestRedisFollowsTheModel(t *testing.T) {
 		require.NoError(rt, keys.FlushAll(t.Context()).Err())
 		playModel(rt, openMemory, openRedis(conn))
 		for _, key := range keys.Keys(t.Context(), "*").Val() {
-			bounded := strings.HasSuffix(key, ":lanes") || strings.HasSuffix(key, ":history") || strings.HasSuffix(key, ":born")
+			bounded := slices.Contains([]string{"lanes", "history", "born", "drains", "replicas"}, key[strings.LastIndex(key, ":")+1:])
 			require.True(rt, bounded || keys.TTL(t.Context(), key).Val() > 0, "%s is left for ever", key)
 		}
 	})
@@ -53,13 +53,18 @@ type world struct {
 	ends    map[string]int     // how often each end was won
 	served  map[string]Instant // when each waiting user last gave up a slot
 	count   int
+
+	memories []Record // what replicas knew of queries at some time
+	drains   Drains
+	present  map[string]Instant // when each replica counts as gone
+	owed     []string           // ended queries whose records are not written
 }
 
 // post is a coordinator's acceptance, which the store may or may not have heard of.
 type post struct{ key, cluster, queryID string }
 
 func playModel(t *rapid.T, stores ...opener) {
-	w := &world{runs: map[string]string{}, ends: map[string]int{}, served: map[string]Instant{}}
+	w := &world{entries: map[string]Entry{}, runs: map[string]string{}, ends: map[string]int{}, served: map[string]Instant{}, drains: Drains{}, present: map[string]Instant{}}
 	a := Candidate{Name: "a", Weight: 1, MaxRunning: rapid.IntRange(1, 3).Draw(t, "a")}
 	b := Candidate{Name: "b", Weight: 2, MaxRunning: rapid.IntRange(1, 2).Draw(t, "b")}
 	c := Candidate{Name: "c", Weight: 1, MaxRunning: 1}
@@ -73,6 +78,7 @@ func playModel(t *rapid.T, stores ...opener) {
 		t.Repeat(map[string]func(*rapid.T){
 			"arrive": w.arrive, "arrive again": w.arrive, "poll": w.poll, "poll again": w.poll,
 			"record": w.record, "start": w.start, "finish": w.finish, "cancel": w.cancel, "wait": w.wait,
+			"remember": w.remember, "restore": w.restore, "sync": w.sync, "report": w.report, "repair": w.repair, "log": w.log,
 		})
 	}
 
@@ -80,6 +86,7 @@ func playModel(t *rapid.T, stores ...opener) {
 	for len(w.entries) > 0 {
 		w.reap(t)
 	}
+	w.log(t)
 	for _, key := range w.keys {
 		require.Equal(t, 1, w.ends[key], key)
 	}
@@ -192,9 +199,10 @@ func (w *world) end(t *rapid.T, key string) {
 	w.count++
 	token := fmt.Sprint("token", w.count)
 	if w.step(t, func(r *rig) any {
-		return must[Record](r)(r.End(r.ctx, End{Key: key, Token: token, Report: "report"})).EndedBy
+		return must[Record](r)(r.End(r.ctx, End{Key: key, Token: token, Report: "report", Owe: true})).EndedBy
 	}) == token {
 		w.ends[key]++
+		w.owed = append(w.owed, key)
 	}
 }
 
@@ -205,7 +213,18 @@ func (w *world) wait(t *rapid.T) {
 }
 
 func (w *world) reap(t *rapid.T) {
-	for _, e := range w.step(t, func(r *rig) any { return append([]Entry{}, r.sweep()...) }).([]Entry) {
+	swept := w.step(t, func(r *rig) any {
+		s := must[Swept](r)(r.Sweep(r.ctx, 100))
+		return Swept{Lapsed: append([]Entry{}, s.Lapsed...), Quiet: append([]Entry{}, s.Quiet...), Owed: append([]Entry{}, s.Owed...)}
+	}).(Swept)
+	for _, e := range swept.Quiet {
+		require.Equal(t, Running, e.State)
+		require.GreaterOrEqual(t, w.rigs[0].after(0).Sub(e.Progress.Seen), QuietAfter)
+	}
+	for _, e := range swept.Owed {
+		require.Contains(t, w.owed, e.Key)
+	}
+	for _, e := range swept.Lapsed {
 		w.end(t, e.Key)
 	}
 }
@@ -232,10 +251,10 @@ func (w *world) checkLimits(t *rapid.T) {
 		require.LessOrEqual(t, byCluster[c.Name], c.MaxRunning, c.Name)
 	}
 	for key, e := range w.entries {
-		require.Equal(t, e.State != Waiting && e.State != Parked, e.Slot, "%s is %s", key, e.State)
+		require.Equal(t, e.State != Waiting && e.State != Parked && e.Progress.Ended == 0, e.Slot, "%s is %s", key, e.State)
 		if e.State == Waiting && hasRoom(byUser[e.User], r.limits[e.User]) {
 			for _, c := range r.lanes[e.Lane] {
-				require.Equal(t, c.MaxRunning, byCluster[c.Name], "%s waits though %s has room", key, c.Name)
+				require.True(t, c.MaxRunning == byCluster[c.Name] || w.drains[c.Name] > 0, "%s waits though %s has room", key, c.Name)
 			}
 		}
 	}
@@ -258,6 +277,7 @@ func (w *world) checkOrder(t *rapid.T, before map[string]Entry) {
 	var chosen []Entry
 	for key, e := range w.entries {
 		if e.Slot && !before[key].Slot {
+			require.LessOrEqual(t, w.drains[e.Cluster], Instant(0), "%s went to a drained cluster", key)
 			chosen = append(chosen, e)
 		}
 	}

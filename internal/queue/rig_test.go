@@ -190,3 +190,5 @@ func (r *rig) states(keys ...string) (states []State) {
 func (r *rig) limitCluster(maxRunning int) {
 	r.clusters = []Candidate{{Name: "a", MaxRunning: maxRunning, Weight: 1}}
 }
+
+func (r *rig) repair() { require.NoError(r, r.Repair(r.ctx, []string{"a", "b", "c"})) }

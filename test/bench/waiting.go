@@ -152,7 +152,7 @@ func timeDecisions(ctx context.Context, store *redis.Client) (micros float64, er
 	}
 	var decisions float64
 	for _, c := range commands {
-		if len(c.Args) > 4 && c.Args[0] == "evalsha" && c.Args[4] == "end" {
+		if len(c.Args) > 5 && c.Args[0] == "evalsha" && c.Args[5] == "end" {
 			decisions, micros = decisions+1, micros+float64(c.Duration.Microseconds())
 		}
 	}

@@ -102,7 +102,7 @@ function steps.restore()
   local progress = PROGRESS[from.state] or 0
   if progress < PROGRESS.submitted then
     if not e.size and PROGRESS[e.state] < PROGRESS.submitted then restore_waiter(e, from) end
-  elseif from.query_id > (e.query_id or '') or (from.query_id == e.query_id and progress >= PROGRESS[e.state]) then
+  elseif from.query_id > (e.query_id or '') or (from.query_id == e.query_id and progress >= PROGRESS[e.state] + (e.slot and 1 or 0)) then
     local counted = e.slot or from.slot
     withdraw(e)
     discharge(e)
@@ -174,11 +174,11 @@ function steps.sweep()
     local e = load(key)
     if e and e.size and e.state ~= 'waiting' then park(e) else call('ZREM', base .. 'grants', key) end
   end
-  call('SETNX', base .. 'born', args.now)
+  local born = call('GET', base .. 'born') or call('SET', base .. 'born', args.now) and args.now
   local quiet, lapsed, owed = take_quiet(), {}, {}
   if args.limit >= 0 then lapsed, owed = take_lapsed(args.limit), take_owed() end
   dispatch()
-  return string.format('{"born":%s,"older":%d,"quiet":[%s],"lapsed":[%s],"owed":[%s]}', call('GET', base .. 'born'),
+  return string.format('{"born":%s,"older":%d,"quiet":[%s],"lapsed":[%s],"owed":[%s]}', born,
     older_replicas(), table.concat(quiet, ','), table.concat(lapsed, ','), table.concat(owed, ','))
 end
 

@@ -1,0 +1,156 @@
+package queue
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/presto-gateway/gateway/internal/testkit/lab"
+)
+
+// busyLedger has a query in every state, under a user's limit and a cluster's.
+type busyLedger struct {
+	*rig
+	ended, granted   string
+	running, waiting []string
+	known            []Record // as the replica that took each POST would restore it
+}
+
+func newBusyLedger(t *testing.T, open opener) *busyLedger {
+	l := &busyLedger{rig: newRig(t, open)}
+	l.patience, l.limits["ann"] = time.Minute, 1
+	l.limitCluster(3)
+	l.swept()
+	must[Fleet](l.rig)(l.Sync(l.ctx, "one", Drains{"b": l.after(0)}))
+	l.running, l.ended = []string{l.run("ann"), l.run("bob")}, l.run("cy")
+	l.granted, l.waiting = l.hold("bob"), []string{l.hold("ann"), l.hold("ann"), l.hold("bob")}
+	for _, rec := range must[[]Record](l.rig)(l.Live(l.ctx)) {
+		if rec.Size = 0; rec.QueryID == "" {
+			rec.State = Parked
+		}
+		l.known = append(l.known, rec)
+	}
+	l.end(l.ended)
+	return l
+}
+
+// upkeep does what a replica and its polling clients do in ten seconds.
+func (l *busyLedger) upkeep(known []Record) {
+	for range 10 {
+		l.wait(time.Second)
+		for _, rec := range known {
+			switch l.renew(Renewal{Lease: l.lease(rec.Key), Reached: rec.State, Complete: true}) {
+			case Missing:
+				require.NoError(l, l.Restore(l.ctx, &rec))
+			case Parked:
+				l.claim(rec.Key)
+			}
+		}
+		l.swept()
+		l.repair()
+	}
+}
+
+func TestTheLedgerOutlivesTheLossOfAnyKey(t *testing.T) {
+	server := lab.StartRedis(t)
+	conn, keys := connect(t, server), server.Client()
+	open := func(clock func() time.Time) Store {
+		require.NoError(t, keys.FlushAll(t.Context()).Err())
+		return NewRedis(conn, clock, 3)
+	}
+	newBusyLedger(t, open)
+	all := keys.Keys(t.Context(), "*{queries}*").Val()
+	require.Greater(t, len(all), 25)
+
+	damages := map[string]func(key string) redis.Cmder{
+		"lost": func(key string) redis.Cmder { return keys.Del(t.Context(), key) },
+		"wrong type": func(key string) redis.Cmder {
+			keys.Del(t.Context(), key)
+			return keys.XAdd(t.Context(), &redis.XAddArgs{Stream: key, Values: []string{"a", "b"}})
+		},
+	}
+	for kind, damage := range damages {
+		for _, key := range all {
+			_, name, _ := strings.Cut(key, "}:")
+			t.Run(kind+" "+name, func(t *testing.T) {
+				l := newBusyLedger(t, open)
+				require.NoError(t, damage(key).Err())
+				l.upkeep(l.known)
+
+				running := 3
+				if name == "cluster:a" {
+					running++ // a waiter was given a slot before the repair, and is counted with the others
+				}
+				assert.Equal(t, Load{Running: map[string]int{"a": running, "b": 0, "c": 0}, Held: 4, HeldBytes: 40}, l.load())
+				assert.Equal(t, 1, must[Place](l.rig)(l.Place(l.ctx, l.running[0])).UserRunning)
+				assert.Equal(t, []State{Ended, Running, Running}, l.states(l.ended, "id_"+l.running[0], "id_"+l.running[1]))
+				l.everyWaiterGetsItsTurn(t)
+			})
+		}
+	}
+}
+
+// everyWaiterGetsItsTurn ends whatever holds a slot until nothing is left. No waiter polls for its turn.
+func (l *busyLedger) everyWaiterGetsItsTurn(t *testing.T) {
+	for range len(l.known) {
+		for _, rec := range must[[]Record](l.rig)(l.Live(l.ctx)) {
+			if rec.Slot {
+				assert.Equal(t, "about "+rec.Key, string(l.end(rec.Key).About))
+			}
+		}
+	}
+	assert.Empty(t, must[[]Record](l.rig)(l.Live(l.ctx)))
+	assert.Equal(t, Load{Running: map[string]int{"a": 0, "b": 0, "c": 0}}, l.load())
+}
+
+func TestLostEntriesThatNobodyRestoresGiveUpWhatTheyHeld(t *testing.T) {
+	server := lab.StartRedis(t)
+	l := newBusyLedger(t, func(clock func() time.Time) Store { return NewRedis(connect(t, server), clock, 3) })
+	born := l.swept().Born
+	require.NoError(t, server.Client().Del(t.Context(), "gateway:v1:{queries}:entries").Err())
+
+	next := l.hold("ann")
+	l.repair()
+	assert.Equal(t, 3, l.load().Running["a"], "replicas get time to restore them")
+	assert.NotEqual(t, born, l.swept().Born)
+	l.upkeep(nil)
+	assert.Equal(t, Granted, l.find(next).State)
+	assert.Equal(t, Load{Running: map[string]int{"a": 1, "b": 0, "c": 0}, Held: 1, HeldBytes: 10}, l.load())
+}
+
+func TestNobodyFollowsQueriesBesideAnOlderReplica(t *testing.T) {
+	server := lab.StartRedis(t)
+	r := newRig(t, func(clock func() time.Time) Store { return NewRedis(connect(t, server), clock, 3) })
+	key := r.run("ann")
+	older := redis.Z{Member: "older", Score: float64(r.after(presence))}
+	require.NoError(t, server.Client().ZAdd(t.Context(), "gateway:v1:{queries}:replicas", older).Err())
+	must[Fleet](r)(r.Sync(r.ctx, "newer", nil))
+
+	r.note(key, Progress{State: "FINISHED", Ended: r.after(0)})
+	r.wait(QuietAfter)
+	swept := r.swept()
+	assert.Equal(t, []int{1, 0, 1}, []int{swept.Older, len(swept.Quiet), r.load().Running["a"]})
+	r.wait(presence)
+	assert.Equal(t, []string{key}, keysOf(r.swept().Quiet))
+}
+
+func TestLargeTextPassesThroughNoScript(t *testing.T) {
+	server := lab.StartRedis(t)
+	r, admin := newRig(t, openRedis(connect(t, server))), server.Client()
+	require.NoError(t, admin.Do(t.Context(), "CONFIG", "SET", "slowlog-log-slower-than", 0, "slowlog-max-len", 10_000).Err())
+	large := func(rec *Record) { rec.Rest, rec.Request = make([]byte, 1<<20), make([]byte, 1<<20) }
+	r.end(r.run("ann", large))
+	r.claim(r.hold("ann", large))
+
+	var carriers []string
+	for _, command := range admin.SlowLogGet(t.Context(), -1).Val() {
+		if strings.Contains(strings.Join(command.Args, " "), "(1048448 more bytes)") {
+			carriers = append(carriers, command.Args[0])
+		}
+	}
+	assert.Equal(t, []string{"hset", "hset"}, carriers)
+}
