@@ -39,11 +39,14 @@ func allFaults() []fault {
 		{name: "replica killed", inject: killReplica, excuses: brokenPost, breaksPolls: true, losesRecords: true},
 		{name: "Redis restarted empty", inject: emptyRedis, excuses: refusedWith("It has not run"), repeatsEnded: true},
 		{name: "Redis stalled", inject: stallRedis, repeatsEnded: true},
+		{name: "replica cut off from Redis", inject: cutOffReplica, excuses: refusedWith("It has not run"), repeatsEnded: true},
+		{name: "Redis key lost", inject: loseKey, excuses: refusedWith("It has not run")},
 		{name: "coordinator killed", inject: killCoordinator, excuses: lostItsCluster},
 		{name: "coordinator hanging", inject: hangCoordinator, excuses: lostItsCluster},
 		{name: "audit disk full", inject: fillDisks, excuses: refusedWith("cannot write its audit log")},
 		{name: "clients vanish", inject: vanish},
 		{name: "clients read slowly", inject: readSlowly},
+		{name: "clients stop reading", inject: stopReading},
 	}
 }
 
@@ -75,20 +78,6 @@ func killReplica(e *episode) {
 	e.balancer.awaitUp(len(e.replicas) - 1)
 	e.goesOn()
 	victim.Restart()
-}
-
-func emptyRedis(e *episode) {
-	e.redis.Kill()
-	e.awaitMetric("gateway_store_up", 0)
-	e.goesOn()
-	e.redis.Restart()
-}
-
-func stallRedis(e *episode) {
-	e.redis.Pause()
-	defer e.redis.Resume()
-	e.awaitMetric("gateway_store_up", 0)
-	e.goesOn()
 }
 
 func killCoordinator(e *episode) {
@@ -165,6 +154,23 @@ func (e *episode) breakPoll(st *statement, q *client.Query) {
 	}))
 	_, err := q.Next(ctx)
 	require.ErrorIs(e.t, err, context.Canceled)
+}
+
+// stopReading takes the first row of more queries than their user may run, and never
+// the last page. Each ends on its coordinator, and must be audited with that outcome.
+func stopReading(e *episode) {
+	c := e.connect("fetchone", e.balancer.url)
+	defer c.Close()
+	var unread []*statement
+	for range 5 {
+		st, q := e.desert(c, scripted.Page{Generate: 10})
+		require.NoError(e.t, st.poll(e.t.Context(), q, hasRows))
+		e.clusters[st.cluster].Finish(e.t, q.ID())
+		unread = append(unread, st)
+	}
+	for _, st := range unread {
+		assert.Equal(e.t, audit.Finished, e.awaitOutcome(st), st.sql)
+	}
 }
 
 // readSlowly takes a byte a second of pages that no socket buffers hold, until the gateway gives up.

@@ -4,6 +4,7 @@
 // By default each fault happens once. GATEWAY_FAULTS_FOR=10m repeats them for
 // that long, and GATEWAY_FAULTS_SEED chooses their order, their victims, the
 // statements and the engine: Trino if it is odd, Presto if it is even.
+// GATEWAY_FAULTS_ONLY is a regular expression that picks faults by name.
 //
 //	GATEWAY_TEST_REAL=1 GATEWAY_FAULTS_FOR=10m go test -v -timeout 20m ./test/faults
 package faults

@@ -18,6 +18,7 @@ import (
 	"github.com/presto-gateway/gateway/internal/testkit/lab"
 	"github.com/presto-gateway/gateway/internal/testkit/scripted"
 	"github.com/presto-gateway/gateway/test/harness"
+	"github.com/presto-gateway/gateway/test/replicas/rig"
 )
 
 // The times are as short as a busy machine allows.
@@ -42,6 +43,7 @@ type site struct {
 	engine   testkit.Engine
 	balancer *balancer
 	replicas []*harness.Gateway
+	links    []*rig.Link // of each replica to Redis
 	clusters map[string]*scripted.Coordinator
 	redis    *lab.Redis
 	store    *redis.Client
@@ -64,8 +66,9 @@ func startSite(t *testing.T, seed uint64) *site {
 	launcher := filepath.Join(t.TempDir(), "gateway")
 	script := fmt.Sprintf("#!/bin/sh\necho $$ >\"$2.pid\"\nexec '%s' \"$@\"\n", harness.Build(t))
 	require.NoError(t, os.WriteFile(launcher, []byte(script), 0o700))
-	config := fmt.Sprintf(siteConfig, s.redis.URL(), s.clusters["a"].URL, s.clusters["b"].URL)
 	for i := range 3 {
+		s.links = append(s.links, rig.StartLink(t, s.redis.Addr))
+		config := fmt.Sprintf(siteConfig, "redis://"+s.links[i].Addr, s.clusters["a"].URL, s.clusters["b"].URL)
 		s.replicas = append(s.replicas, harness.StartProcess(t, launcher, fmt.Sprintf("%sreplica: replica%d", config, i)))
 	}
 	t.Cleanup(func() { // together, to wait out one shutdown.delay

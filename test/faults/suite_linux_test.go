@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"os"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -23,18 +25,22 @@ func TestPromisesHoldThroughEveryFault(t *testing.T) {
 	requireHAProxy(t)
 	length, err := time.ParseDuration(cmp.Or(os.Getenv("GATEWAY_FAULTS_FOR"), "0"))
 	require.NoError(t, err, "GATEWAY_FAULTS_FOR")
+	only, err := regexp.Compile(os.Getenv("GATEWAY_FAULTS_ONLY"))
+	require.NoError(t, err, "GATEWAY_FAULTS_ONLY")
 	for text := range strings.SplitSeq(cmp.Or(os.Getenv("GATEWAY_FAULTS_SEED"), "1,2"), ",") {
 		seed, err := strconv.ParseUint(text, 10, 64)
 		require.NoError(t, err, "GATEWAY_FAULTS_SEED")
-		t.Run("seed "+text, func(t *testing.T) { injectFaults(t, seed, length) })
+		t.Run("seed "+text, func(t *testing.T) { injectFaults(t, seed, length, only) })
 	}
 }
 
 // injectFaults plays every fault once, and more until length has passed. An odd seed speaks Trino, an even one Presto.
-func injectFaults(t *testing.T, seed uint64, length time.Duration) {
+func injectFaults(t *testing.T, seed uint64, length time.Duration, only *regexp.Regexp) {
 	s := startSite(t, seed)
 	baseline := s.baseline()
 	faults, began := allFaults(), time.Now()
+	faults = slices.DeleteFunc(faults, func(f fault) bool { return !only.MatchString(f.name) })
+	require.NotEmpty(t, faults, "GATEWAY_FAULTS_ONLY")
 	var episodes []*episode
 	for i := 0; i < len(faults) || time.Since(began) < length; i++ {
 		if i%len(faults) == 0 {
