@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -152,7 +153,7 @@ func timeDecisions(ctx context.Context, store *redis.Client) (micros float64, er
 	}
 	var decisions float64
 	for _, c := range commands {
-		if len(c.Args) > 5 && c.Args[0] == "evalsha" && c.Args[5] == "end" {
+		if c.Args[0] == "evalsha" && slices.Contains(c.Args, "end") {
 			decisions, micros = decisions+1, micros+float64(c.Duration.Microseconds())
 		}
 	}
