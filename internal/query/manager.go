@@ -49,6 +49,8 @@ type Manager struct {
 	endLife context.CancelFunc
 	tasks   sync.WaitGroup
 	cancels *rate.Limiter
+	// routineClaims has a place for each poll without news that is asking the store.
+	routineClaims chan struct{}
 	// settledAt is when the store will have heard from every replica since its last outage.
 	settledAt atomic.Int64
 	suspect   atomic.Bool   // the store is down, or has yet to be told the latest ends again
@@ -70,7 +72,8 @@ func NewManager(o Options) *Manager {
 	m := &Manager{
 		config: o.Config, store: o.Store, clock: o.Clock, router: o.Router, audit: o.Audit, keys: o.Keys, logger: o.Logger,
 		cancels: rate.NewLimiter(rate.Limit(cfg.Cancel.MaxPerSecond), cfg.Cancel.MaxPerSecond),
-		tracked: map[string]*tracked{}, laneClaimed: map[string]queue.Instant{}, stops: map[string]int{}, owed: newOwedRecords(),
+		tracked: map[string]*tracked{}, laneClaimed: map[string]queue.Instant{}, stops: map[string]int{},
+		owed: newOwedRecords(), routineClaims: make(chan struct{}, maxRoutineClaims),
 	}
 	m.life, m.endLife = context.WithCancel(context.Background())
 	m.metrics = newMetrics(o.Metrics, m)

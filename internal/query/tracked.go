@@ -32,6 +32,7 @@ type tracked struct {
 	reported queue.Instant  // the Seen of what the store has of that
 
 	woken   chan struct{} // closed to wake its held polls
+	news    bool          // it has been woken since the store last said that it waits
 	inLine  *queue.Demand // under which the store last said that it waits; nil once that may have changed
 	claimed queue.Instant // when the store said so
 

@@ -20,7 +20,9 @@ func (v Visit) Claim(d *queue.Demand) Turn {
 		return Turn{}
 	}
 	m, entry, woken := v.m, v.ref.entry(), v.Woken()
+	done := v.awaitClaim(woken)
 	rec, err := m.store.Claim(m.life, v.lease(), d, m.Now().Add(m.postingLease(&entry)))
+	done()
 	v.noteClaim(d, woken, err == nil && rec.State == queue.Waiting && rec.Cause == "")
 	if err != nil || rec.State == queue.Missing {
 		return Turn{} // the next renewal restores what this replica knows

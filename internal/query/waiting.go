@@ -14,6 +14,10 @@ const (
 	crowd = 2000
 	// reclaim is the longest that a waiting query goes without asking the store itself.
 	reclaim = time.Minute
+	// maxRoutineClaims is how many polls without news may ask the store at once.
+	// When a crowd all ask together, they wait here, and not in the store's line
+	// ahead of the starts and ends that move the queue.
+	maxRoutineClaims = 8
 )
 
 // patience is how long a held query keeps its turn without a poll.
@@ -51,7 +55,7 @@ func (t *tracked) wake() {
 	if t.woken != nil {
 		close(t.woken)
 	}
-	t.woken, t.inLine = nil, nil
+	t.woken, t.inLine, t.news = nil, nil, true
 }
 
 // stillWaits reports whether a poll can do without asking the store. The next
@@ -67,6 +71,21 @@ func (v Visit) stillWaits(d *queue.Demand) bool {
 		now.Sub(v.m.laneClaimed[d.Lane]) < holdPoll
 }
 
+// awaitClaim waits until this poll may ask the store, which it may at once if there is news.
+func (v Visit) awaitClaim(woken <-chan struct{}) (done func()) {
+	v.m.mu.Lock()
+	news := v.t.news
+	v.m.mu.Unlock()
+	if !news {
+		select {
+		case v.m.routineClaims <- struct{}{}:
+			return func() { <-v.m.routineClaims }
+		case <-woken:
+		}
+	}
+	return func() {}
+}
+
 // noteClaim remembers the store's answer, unless news has come since woken was made.
 func (v Visit) noteClaim(d *queue.Demand, woken <-chan struct{}, waits bool) {
 	now, t := v.m.Now(), v.t
@@ -74,6 +93,6 @@ func (v Visit) noteClaim(d *queue.Demand, woken <-chan struct{}, waits bool) {
 	defer v.m.mu.Unlock()
 	t.inLine = nil
 	if waits && t.woken == woken {
-		t.inLine, t.claimed, v.m.laneClaimed[d.Lane] = d, now, now
+		t.inLine, t.news, t.claimed, v.m.laneClaimed[d.Lane] = d, false, now, now
 	}
 }
