@@ -8,6 +8,8 @@ import (
 	"net/netip"
 	"sync/atomic"
 
+	"github.com/presto-gateway/gateway/internal/intake"
+	"github.com/presto-gateway/gateway/internal/listener"
 	"github.com/presto-gateway/gateway/internal/upstream"
 )
 
@@ -21,9 +23,17 @@ type connection struct {
 	cancel   context.CancelCauseFunc
 	watch    watch
 	upstream *upstream.Caller
+	wire     wire
+	requests *intake.Reader
 	peer     netip.Addr
 	host     string // the Host header of its latest request
 	current  call
+}
+
+// wire is a client's connection, above TLS if it has any.
+type wire interface {
+	net.Conn
+	CloseWrite() error
 }
 
 // connected is a net.Conn from a listener.
@@ -31,29 +41,38 @@ type connected interface{ state() *connection }
 
 func (c *connection) state() *connection { return c }
 
-// listener gives each client its connection.
-type listener struct {
+func (c *connection) close() error {
+	c.cancel(nil)
+	c.requests.Close()
+	return c.wire.Close()
+}
+
+// clientPort gives each client its connection.
+type clientPort struct {
 	net.Listener
 	requests     context.Context
 	coordinators *upstream.Client
+	intake       *intake.Intake
 	watched      *atomic.Int64
 }
 
-func (l listener) Accept() (net.Conn, error) {
+func (l clientPort) Accept() (net.Conn, error) {
 	conn, err := l.Listener.Accept()
 	if err != nil {
 		return nil, err
 	}
 	if secure, ok := conn.(*tls.Conn); ok {
-		return &secureSocket{Conn: secure, connection: l.connect(secure.NetConn())}, nil
+		return &secureSocket{Conn: secure, connection: l.connect(secure, listener.Socket(secure.NetConn()))}, nil
 	}
-	return &socket{TCPConn: conn.(*net.TCPConn), connection: l.connect(conn)}, nil
+	tcp := listener.Socket(conn)
+	return &socket{TCPConn: tcp, connection: l.connect(conn.(wire), tcp)}, nil
 }
 
-func (l listener) connect(tcp net.Conn) *connection {
-	c := &connection{peer: tcp.RemoteAddr().(*net.TCPAddr).AddrPort().Addr().Unmap()}
+func (l clientPort) connect(conn wire, tcp *net.TCPConn) *connection {
+	c := &connection{wire: conn, peer: tcp.RemoteAddr().(*net.TCPAddr).AddrPort().Addr().Unmap()}
 	c.ctx, c.cancel = context.WithCancelCause(l.requests)
+	c.requests = l.intake.Reader(c.ctx, conn)
 	c.upstream = l.coordinators.For(c.ctx)
-	c.watch.prepare(tcp.(*net.TCPConn), l.watched, func() { c.cancel(errClientGone) })
+	c.watch.prepare(tcp, l.watched, func() { c.cancel(errClientGone) })
 	return c
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"github.com/presto-gateway/gateway/internal/config"
+	"github.com/presto-gateway/gateway/internal/intake"
 	"github.com/presto-gateway/gateway/internal/query"
 	"github.com/presto-gateway/gateway/internal/secret"
 	"github.com/presto-gateway/gateway/internal/upstream"
@@ -57,6 +58,7 @@ type Server struct {
 	metrics  *metrics
 	stopping func() bool
 
+	intake       *intake.Intake
 	coordinators *upstream.Client
 	callers      *knownCallers
 	encoders     *encoders
@@ -69,6 +71,7 @@ func New(o Options) *Server {
 		config: o.Config, router: o.Router, sessions: o.Sessions, queries: o.Queries, keys: o.Keys, logger: o.Logger,
 		stopping:     o.Stopping,
 		metrics:      newMetrics(o.Metrics),
+		intake:       intake.New(o.Config().Limits, o.Metrics),
 		coordinators: upstream.NewClient(int(o.Config().Limits.MaxHeaderSize)),
 		callers:      newKnownCallers(),
 		encoders:     newEncoders(),
@@ -89,7 +92,7 @@ func (s *Server) Serve(ctx context.Context, port net.Listener) error {
 	server := s.httpServer()
 	served := make(chan error, 1)
 	go func() {
-		served <- server.Serve(listener{Listener: port, requests: requests, coordinators: s.coordinators, watched: new(atomic.Int64)})
+		served <- server.Serve(clientPort{Listener: port, requests: requests, coordinators: s.coordinators, intake: s.intake, watched: new(atomic.Int64)})
 	}()
 	select {
 	case err := <-served:
@@ -108,30 +111,39 @@ func (s *Server) Serve(ctx context.Context, port net.Listener) error {
 }
 
 func (s *Server) httpServer() *fasthttp.Server {
-	limits := s.config().Limits
-	return &fasthttp.Server{
+	server := &fasthttp.Server{
 		Handler:      s.handle,
 		ErrorHandler: s.refuseUnreadable,
 		Logger:       log.New(io.Discard, "", 0), // its lines quote requests, credentials included
+		WriteTimeout: s.config().Limits.WriteTimeout,
 
-		// The read buffer is the header limit, so it is held only while a request arrives.
-		ReadBufferSize:     int(limits.MaxHeaderSize),
-		ReduceMemoryUsage:  true,
-		MaxRequestBodySize: int(limits.MaxSQLSize),
-		ReadTimeout:        limits.ReadTimeout,
-		WriteTimeout:       limits.WriteTimeout,
-		IdleTimeout:        limits.IdleTimeout,
-
-		CloseOnShutdown:              true,
-		DisablePreParseMultipartForm: true,
-		NoDefaultServerHeader:        true,
-		NoDefaultContentType:         true,
-		SecureErrorLogMessage:        true,
+		CloseOnShutdown:       true,
+		NoDefaultServerHeader: true,
+		NoDefaultContentType:  true,
+		SecureErrorLogMessage: true,
 	}
+	s.intake.Configure(server)
+	return server
 }
 
 func (s *Server) handle(request *fasthttp.RequestCtx) {
+	requests := request.Conn().(connected).state().requests
+	slow, err := requests.Receive(&request.Request)
+	if errors.Is(err, context.Canceled) { // the server has stopped while it waited for room
+		_ = request.Conn().Close()
+		return
+	}
+	if err != nil {
+		s.refuseUnreadable(request, err)
+		return
+	}
+	defer requests.Release()
+	defer request.Request.ResetBody() // a streamed answer may outlast the room for it by minutes
+
 	c := s.newCall(request)
+	if slow {
+		c.began = time.Now()
+	}
 	defer func() {
 		if problem := recover(); problem != nil {
 			s.logger.Error("panic in a request", "panic", problem, "stack", string(debug.Stack()))
@@ -146,13 +158,18 @@ func (s *Server) handle(request *fasthttp.RequestCtx) {
 	c.route()
 }
 
-// refuseUnreadable answers a request that never reached the handler.
+// refuseUnreadable answers a request that could not be received.
 func (s *Server) refuseUnreadable(request *fasthttp.RequestCtx, err error) {
+	conn := request.Conn().(connected).state()
+	conn.requests.Release()
+
 	limits := s.config().Limits
 	status, message := http.StatusBadRequest, "The request is not valid HTTP/1.1."
-	if _, ok := errors.AsType[*fasthttp.ErrSmallBuffer](err); ok {
+	if errors.Is(err, intake.ErrHeadTooLarge) {
 		status, message = http.StatusRequestHeaderFieldsTooLarge, fmt.Sprintf("The request's headers are over %d bytes (limits.max_header_size).", limits.MaxHeaderSize)
-	} else if errors.Is(err, fasthttp.ErrBodyTooLarge) {
+	} else if errors.Is(err, intake.ErrTooManyHeaders) {
+		status, message = http.StatusRequestHeaderFieldsTooLarge, fmt.Sprintf("The request has more than %d headers.", intake.MaxHeaders)
+	} else if errors.Is(err, intake.ErrBodyTooLarge) {
 		status, message = http.StatusRequestEntityTooLarge, fmt.Sprintf("The SQL is over %d bytes (limits.max_sql_size).", limits.MaxSQLSize)
 	} else if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() {
 		status, message = http.StatusRequestTimeout, fmt.Sprintf("The request did not arrive whole within %v (limits.read_timeout).", limits.ReadTimeout)
@@ -162,10 +179,8 @@ func (s *Server) refuseUnreadable(request *fasthttp.RequestCtx, err error) {
 	request.SetConnectionClose()
 
 	// fasthttp's own write of the response then fails, unnoticed.
-	if conn, ok := request.Conn().(interface{ CloseWrite() error }); ok {
-		_ = request.Conn().SetDeadline(time.Now().Add(lingerTime))
-		_, _ = request.Response.WriteTo(request.Conn())
-		_ = conn.CloseWrite()
-		_, _ = io.Copy(io.Discard, request.Conn())
-	}
+	_ = conn.wire.SetDeadline(time.Now().Add(lingerTime))
+	_, _ = request.Response.WriteTo(conn.wire)
+	_ = conn.wire.CloseWrite()
+	_, _ = io.Copy(io.Discard, conn.wire)
 }
