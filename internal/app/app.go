@@ -82,7 +82,7 @@ func (a *App) build(cfg *config.Config) (err error) {
 	registry := prometheus.NewRegistry()
 	a.metrics = newMetrics(registry, a.version)
 	// The ports come first: they keep a second gateway off this one's files.
-	if err := a.listen(cfg); err != nil {
+	if err := a.listen(cfg, registry); err != nil {
 		return err
 	}
 	keys, err := a.openKeys(cfg)

@@ -1,16 +1,25 @@
 package app
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"fmt"
 	"net"
+	"net/netip"
+	"slices"
 	"sync/atomic"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"github.com/presto-gateway/gateway/internal/config"
+	"github.com/presto-gateway/gateway/internal/listener"
 )
 
-func (a *App) listen(cfg *config.Config) (err error) {
+// maxDefaultConnections keeps a generous descriptor limit from admitting more connections than memory holds.
+const maxDefaultConnections = 100_000
+
+func (a *App) listen(cfg *config.Config, reg prometheus.Registerer) (err error) {
 	if a.clientPort, err = net.Listen("tcp", cfg.Listen); err != nil {
 		return fmt.Errorf("cannot open the client port; choose another with the key listen: %w", err)
 	}
@@ -19,14 +28,37 @@ func (a *App) listen(cfg *config.Config) (err error) {
 		return fmt.Errorf("cannot open the admin port; choose another with the key admin.listen: %w", err)
 	}
 	a.closers = append(a.closers, a.adminPort)
+	var secure *tls.Config
 	if cfg.TLS.CertFile != "" {
-		return a.secureClientPort(cfg.TLS)
+		if secure, err = a.serveCertificate(cfg.TLS); err != nil {
+			return err
+		}
+	}
+	a.limitPorts(cfg.Limits, secure, listener.NewMetrics(reg))
+	if secure != nil {
+		a.clientPort = tls.NewListener(a.clientPort, secure)
 	}
 	return nil
 }
 
-// secureClientPort serves the certificate, and a new one when its files change.
-func (a *App) secureClientPort(files config.TLS) error {
+func (a *App) limitPorts(limits config.Limits, secure *tls.Config, metrics *listener.Metrics) {
+	shares := listener.ProcessShares()
+	if limits.MaxConnections > shares.Clients {
+		a.logger.Warn("limits.max_connections is more than the descriptor limit leaves room for; raise ulimit -n",
+			"descriptors", shares.Descriptors, "room_for", shares.Clients)
+	}
+	a.clientPort = listener.New(a.clientPort, listener.Options{
+		Name: "client", Max: cmp.Or(limits.MaxConnections, min(shares.Clients, maxDefaultConnections)), TLS: secure, Logger: a.logger, Metrics: metrics,
+		MaxPerAddress: limits.MaxConnectionsPerAddress,
+		Exempt: func(address netip.Addr) bool {
+			return slices.ContainsFunc(a.config.Load().TrustedProxies, func(proxies netip.Prefix) bool { return proxies.Contains(address) })
+		},
+	})
+	a.adminPort = listener.New(a.adminPort, listener.Options{Name: "admin", Max: shares.Admin, Logger: a.logger, Metrics: metrics})
+}
+
+// serveCertificate serves the certificate, and a new one when its files change.
+func (a *App) serveCertificate(files config.TLS) (*tls.Config, error) {
 	var current atomic.Pointer[tls.Certificate]
 	load := func() error {
 		certificate, err := tls.LoadX509KeyPair(files.CertFile, files.KeyFile)
@@ -36,7 +68,7 @@ func (a *App) secureClientPort(files config.TLS) error {
 		return err
 	}
 	if err := load(); err != nil {
-		return fmt.Errorf("tls: %w", err)
+		return nil, fmt.Errorf("tls: %w", err)
 	}
 	for _, path := range []string{files.CertFile, files.KeyFile} {
 		a.background = append(a.background, func(ctx context.Context) {
@@ -49,11 +81,10 @@ func (a *App) secureClientPort(files config.TLS) error {
 			})
 		})
 	}
-	a.clientPort = tls.NewListener(a.clientPort, &tls.Config{
+	return &tls.Config{
 		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return current.Load(), nil },
 		NextProtos:     []string{"http/1.1"},
-	})
-	return nil
+	}, nil
 }
 
 // ClientURL is where clients reach this gateway.
