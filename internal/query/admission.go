@@ -118,6 +118,9 @@ func (m *Manager) announce(q *Query, next string, c Credentials, stored bool) *p
 	t.next, t.credentials = next, c
 	if stored {
 		t.sent, t.checked = t.lease, m.Now()
+		if t.large = len(q.record.Rest) > maxKept; t.large {
+			q.record.Rest = nil
+		}
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()

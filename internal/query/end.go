@@ -39,7 +39,7 @@ func (m *Manager) end(t *tracked, r report) {
 	first := t.unsent == nil
 	if first {
 		// The replica that has the whole record need not wait to write it.
-		t.unsent, u.recorded = u, t.record != nil
+		t.unsent, u.recorded = u, t.whole()
 		if len(m.tracked) < maxTracked {
 			m.tracked[key] = t
 		} else {
@@ -56,10 +56,14 @@ func (m *Manager) end(t *tracked, r report) {
 
 // sendEnd offers an end to the store, and reports whether the store took it.
 func (m *Manager) sendEnd(t *tracked, u *unsentEnd) (taken bool, err error) {
+	if t.large { // its record takes several times its size to write
+		m.largeEnd.Lock()
+		defer m.largeEnd.Unlock()
+	}
 	end := u.End
 	// After an outage, the replica that has the whole record may yet bring it back.
 	end.Whole = t.record == nil && !m.Settled()
-	end.Owe, end.Described = !u.recorded, t.record != nil
+	end.Owe, end.Described = !u.recorded, t.whole()
 	if u.unlogged {
 		end.Record = m.asRecord(t) // a refused query is seldom in the store
 		end.Record.Rest = nil      // no limit would count it there
@@ -86,7 +90,7 @@ func (m *Manager) sendEnd(t *tracked, u *unsentEnd) (taken bool, err error) {
 		rec.Report = u.Report
 	}
 	if (rec.EndedBy == end.Token || overruled) && !u.recorded {
-		if t.record != nil {
+		if t.whole() || t.large && rec.About == nil {
 			rec.About, rec.Rest = t.record.About, t.record.Rest
 		}
 		if rec.QueryID == "" { // the store may have missed its submission

@@ -23,6 +23,8 @@ const (
 	keepMargin = time.Minute
 	// maxAbout bounds a description in the history and in listings.
 	maxAbout = 16 << 10
+	// maxKept bounds a description of which a replica keeps its own copy beside the store's.
+	maxKept = 256 << 10
 )
 
 // Ref is what a replica must know to serve a query without the store. It

@@ -19,6 +19,7 @@ type tracked struct {
 	reached     queue.State
 	record      *queue.Record // only on the replica that took the POST; never changed
 	about       *Description  // record's, decoded; may be nil
+	large       bool          // record lacks its Rest, which only the store has; never changed
 	next        string        // any of its URLs on the coordinator
 	credentials Credentials
 	retries     int
@@ -47,6 +48,9 @@ func newTracked(q *Query) *tracked {
 		lease: queue.Lease{Key: q.Key, Polled: q.record.Polled, Deadline: q.record.Deadline},
 	}
 }
+
+// whole reports whether this replica has all of the query's description.
+func (t *tracked) whole() bool { return t.record != nil && !t.large }
 
 // describe is Describe, spared the decoding where it can be.
 func (t *tracked) describe(rec *queue.Record) *Description {

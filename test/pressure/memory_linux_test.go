@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/presto-gateway/gateway/internal/testkit/client"
 	"github.com/presto-gateway/gateway/internal/testkit/lab"
@@ -97,6 +98,41 @@ func TestManyLargeStatementsAreOnlySlower(t *testing.T) {
 				r.AwaitMetric(0, "gateway_bytes_in_flight")
 			})
 		}
+	}
+}
+
+func TestOpenLargeStatementsAreKeptOnceAndAuditedWhole(t *testing.T) {
+	lab.RequireReal(t)
+	lab.Slow(t)
+	// Without Redis their text stays in the process.
+	for store, statements := range map[string]int{"journal": 40, "redis": 100} {
+		t.Run(store, func(t *testing.T) {
+			settings := "cancel: {start_within: 5m}\n"
+			if store == "redis" {
+				settings += fmt.Sprintf("redis: {url: %q}", lab.StartRedis(t).URL())
+			}
+			r := start(t, setup{settings: settings, Options: scripted.Options{Unrecorded: true}})
+			sql, queries := statementOf(4*megabyte), make([]*client.Query, statements)
+			var clients errgroup.Group
+			for i := range queries {
+				clients.Go(func() (err error) {
+					queries[i], err = r.client.Submit(r.ctx, sql)
+					return err
+				})
+			}
+			require.NoError(t, clients.Wait())
+			for _, q := range queries {
+				clients.Go(func() error { return q.Finish(r.ctx) })
+			}
+			require.NoError(t, clients.Wait())
+
+			assert.Less(t, r.peakMegabytes(), 600)
+			ended := harness.Audit("ended", r.Gateway)
+			require.Len(t, ended, statements)
+			for _, record := range ended {
+				assert.Equal(t, len(sql), len(record.SQL))
+			}
+		})
 	}
 }
 
