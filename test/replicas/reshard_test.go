@@ -61,10 +61,12 @@ func (s *shards) slotsOf(pattern string) (slots []int) {
 }
 
 func (s *shards) begin(slot int) *move {
-	ranges, err := s.nodes[0].ClusterSlots(s.t.Context()).Result()
+	all, err := s.nodes[0].ClusterShards(s.t.Context()).Result()
 	require.NoError(s.t, err)
-	owner := ranges[slices.IndexFunc(ranges, func(r redis.ClusterSlot) bool { return r.Start <= slot && slot <= r.End })].Nodes[0]
-	i := slices.IndexFunc(s.nodes, func(node *redis.Client) bool { return node.Options().Addr == owner.Addr })
+	owner := all[slices.IndexFunc(all, func(shard redis.ClusterShard) bool {
+		return slices.ContainsFunc(shard.Slots, func(r redis.SlotRange) bool { return r.Start <= int64(slot) && int64(slot) <= r.End })
+	})].Nodes[0]
+	i := slices.IndexFunc(s.nodes, func(node *redis.Client) bool { return node.ClusterMyID(s.t.Context()).Val() == owner.ID })
 	m := &move{shards: s, slot: slot, from: s.nodes[i], to: s.nodes[(i+1)%len(s.nodes)]}
 	s.do(m.to, "cluster", "setslot", slot, "importing", owner.ID)
 	s.do(m.from, "cluster", "setslot", slot, "migrating", s.do(m.to, "cluster", "myid").Val())
