@@ -11,6 +11,7 @@ import (
 
 	"github.com/valyala/fasthttp"
 
+	"github.com/presto-gateway/gateway/internal/overload"
 	"github.com/presto-gateway/gateway/internal/protocol"
 	"github.com/presto-gateway/gateway/internal/ticket"
 	"github.com/presto-gateway/gateway/internal/upstream"
@@ -80,7 +81,8 @@ func (c *call) suffer(trouble *ticket.Trouble, cluster *routing.Cluster, err err
 	c.logger.Debug("attempt failed", "cluster", cluster.Name(), "reason", s.reason, "error", s.cause)
 	c.metrics.retries.WithLabelValues(cluster.Name(), s.reason).Inc()
 	// One request counts once, or a single one that a coordinator chokes on could take the cluster out.
-	if repeated := c.failures > 0 && trouble.Cluster == cluster.Name(); !repeated && s.reason != "429" && s.reason != storeSetback {
+	repeated := c.failures > 0 && trouble.Cluster == cluster.Name()
+	if ours := s.reason == storeSetback || overload.OutOfResources(s.cause); !repeated && !ours && s.reason != "429" {
 		cluster.Observe(false)
 	}
 

@@ -26,7 +26,7 @@ func (b *Bulk) Do(ctx context.Context, use Use) error {
 	if !b.conn.Up() {
 		return ErrUnavailable
 	}
-	call, cancel := context.WithTimeout(ctx, timeoutsInLine*b.conn.timeout)
+	call, cancel := within(ctx, timeoutsInLine*b.conn.timeout)
 	defer cancel()
 	return use(call, b.conn.client)
 }
