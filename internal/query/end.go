@@ -14,6 +14,7 @@ const maxTracked = 200_000
 // unsentEnd is an end that the store has yet to take.
 type unsentEnd struct {
 	queue.End
+	at       queue.Instant
 	unlogged bool // the query has no submitted record
 	recorded bool // its ended record has been written all the same
 	waited   bool // it has given other replicas time to restore the query
@@ -27,7 +28,7 @@ func (m *Manager) end(t *tracked, r report) {
 	r.At, r.Retries = m.Now(), t.retries
 	m.mu.Unlock()
 	text, _ := json.Marshal(&r) // plain data
-	u := &unsentEnd{End: queue.End{Key: key, Token: rand.Text(), Report: string(text), Unread: r.Unread, Unconfirmed: r.Unconfirmed}, unlogged: r.Unlogged}
+	u := &unsentEnd{End: queue.End{Key: key, Token: rand.Text(), Report: string(text), Unread: r.Unread, Unconfirmed: r.Unconfirmed}, at: r.At, unlogged: r.Unlogged}
 	if again {
 		return
 	}
@@ -63,6 +64,7 @@ func (m *Manager) sendEnd(t *tracked, u *unsentEnd) (taken bool, err error) {
 	end := u.End
 	// After an outage, the replica that has the whole record may yet bring it back.
 	end.Whole = t.record == nil && !m.Settled()
+	end.Patient = t.record == nil && m.Now().Sub(u.at) < settling
 	end.Owe, end.Described = !u.recorded, t.whole()
 	if u.unlogged {
 		end.Record = m.asRecord(t) // a refused query is seldom in the store

@@ -182,6 +182,8 @@ type End struct {
 	Token  string `json:"token"`
 	Report string `json:"report"`
 	Whole  bool   `json:"whole"` // only if the entry is not Partial
+	// Patient leaves a query open if the store has lost its description, which another replica may bring back.
+	Patient bool `json:"patient,omitempty"`
 	// Owe makes the query's ended record owed, until Logged.
 	Owe bool `json:"owe,omitempty"`
 	// Unread says that its client may still need pages. A later End or Doom says that it does not.

@@ -58,10 +58,7 @@ function steps.repair_entries()
       end
       if e.state == 'running' then call('ZADD', base .. 'checks', 'NX', after(QUIET_AFTER), key) end
       if e.query_id then call('SET', base .. 'id:' .. e.query_id, key, 'PX', lifetime_ms(e)) end
-      if not e.partial and call('HEXISTS', base .. 'query:' .. key, 'about') == 0 then
-        e.partial = true -- which asks the replica that took its POST for the description
-        save(e)
-      end
+      lacks_description(e)
     end
   end
   return {}

@@ -156,6 +156,14 @@ local function finish(ending)
   return fields
 end
 
+-- lacks_description marks such an entry partial, which asks the replica that took its POST for it.
+local function lacks_description(e)
+  if call('HEXISTS', base .. 'query:' .. e.key, 'about') == 1 then return false end
+  e.partial = true
+  save(e)
+  return true
+end
+
 steps['end'] = function()
   local ending = args['end']
   local key = ending.key
@@ -169,6 +177,7 @@ steps['end'] = function()
     return reply(key)
   end
   if e and e.partial and ending.whole then return reply(key) end
+  if e and ending.patient and lacks_description(e) then return reply(key) end
   local ended = not e and ended_entry(key)
   if ended and ended.ended_by == ending.token then return reply(key, 'rest') end
   if ended and not ending.unread then mark_read(ended) end
