@@ -32,10 +32,11 @@ type tracked struct {
 	progress queue.Progress // from its pages
 	reported queue.Instant  // the Seen of what the store has of that
 
-	woken   chan struct{} // closed to wake its held polls
-	news    bool          // it has been woken since the store last said that it waits
-	inLine  *queue.Demand // under which the store last said that it waits; nil once that may have changed
-	claimed queue.Instant // when the store said so
+	woken    chan struct{} // closed to wake its held polls
+	news     bool          // it has been woken since the store last said that it waits
+	inLine   *queue.Demand // under which the store last said that it waits; nil once that may have changed
+	claimed  queue.Instant // when the store said so
+	missedAt queue.Instant // when the store first lacked its request
 
 	brokenAt queue.Instant // when its latest broken request ended
 	cancelAt queue.Instant // when its broken request counts as a disconnect

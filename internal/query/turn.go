@@ -1,6 +1,8 @@
 package query
 
 import (
+	"cmp"
+
 	"github.com/presto-gateway/gateway/internal/audit"
 	"github.com/presto-gateway/gateway/internal/protocol"
 	"github.com/presto-gateway/gateway/internal/queue"
@@ -31,8 +33,7 @@ func (v Visit) Claim(d *queue.Demand) Turn {
 	if turn, over := v.handedOver(&rec.Entry); over {
 		return turn
 	}
-	// Without its request it is lost, unless a replica that held it through an outage brings that back.
-	if waits := rec.Size > 0 && rec.State != queue.Admitted; waits || (rec.Size == 0 && !m.Settled()) {
+	if waits := rec.Size > 0 && rec.State != queue.Admitted; waits || (len(rec.Request) == 0 && v.mayComeBack(&rec.Entry)) {
 		return Turn{}
 	}
 	request, err := m.keys.Open(rec.Request, rec.Key)
@@ -40,6 +41,17 @@ func (v Visit) Claim(d *queue.Demand) Turn {
 		return v.Reject(protocol.Failf(protocol.GenericInternalError, "The gateway's store lost the query while it waited. It has not run; submit it again."))
 	}
 	return Turn{Cluster: rec.Cluster, Request: request}
+}
+
+// mayComeBack reports whether a held query whose request the store lacks should
+// wait on. A replica that held it through an outage brings the request back,
+// and one that is still cut off can hand it over at a poll of its own.
+func (v Visit) mayComeBack(e *queue.Entry) bool {
+	m, now := v.m, v.m.Now()
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	v.t.missedAt = cmp.Or(v.t.missedAt, now)
+	return !m.Settled() || (e.Partial && e.Owner == "" && now.Sub(v.t.missedAt) < m.config().Retry.MaxElapsed)
 }
 
 // handedOver returns the turn of a query that is no longer held.
