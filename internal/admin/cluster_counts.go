@@ -34,10 +34,13 @@ func (a *api) countNotRunning(ctx context.Context, views []clusterView) {
 type notRunning struct {
 	CoordinatorQueued int `json:"coordinator_queued,omitempty"`
 	Stale             int `json:"stale,omitempty"`
+	Ending            int `json:"ending,omitempty"` // these hold no slot, so a cluster has none
 }
 
 func (n notRunning) plus(e *queue.Entry, now queue.Instant) notRunning {
 	switch {
+	case e.State == queue.Running && e.Progress.Ended != 0:
+		n.Ending++
 	case isStale(e, now):
 		n.Stale++
 	case inCoordinatorQueue(e):

@@ -100,6 +100,7 @@ paths:
                       running: {type: integer}
                       ended: {type: integer}
                   coordinator_queued: {type: integer, description: "Of counts.running, those in their coordinator's own queue and not stale. Absent if none."}
+                  ending: {type: integer, description: "Of counts.running, those with an end_reported_at. Absent if none."}
                   stale: {type: integer, description: "Of counts.running, those that are stale. Absent if none."}
         default: {$ref: "#/components/responses/Error"}
 
@@ -449,6 +450,10 @@ components:
         coordinator_state: {type: string, description: "While it is live, its state as its coordinator last named it, such as QUEUED, PLANNING or RUNNING."}
         coordinator_queued: {type: boolean, description: That state is one of the coordinator's own queue.}
         reported_at: {type: string, format: date-time, description: "While it is live, when its coordinator last reported it."}
+        end_reported_at:
+          type: string
+          format: date-time
+          description: When its coordinator first reported its end. It holds no slot, and is live until its last page or final figures come.
         stale: {type: boolean, description: "Its coordinator has not reported it for 5 s, so it may not be running."}
         stopping: {type: string, description: The outcome of a cancel or kill that is under way.}
         holdup: {$ref: "#/components/schemas/Holdup"}

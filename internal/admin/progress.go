@@ -15,6 +15,7 @@ const staleAfter = 5 * time.Second
 type progressView struct {
 	CoordinatorState string    `json:"coordinator_state,omitempty"`
 	ReportedAt       time.Time `json:"reported_at,omitzero"`
+	EndReportedAt    time.Time `json:"end_reported_at,omitzero"`
 	// These two spare a reader the engines' names for states, and a clock of its own.
 	CoordinatorQueued bool `json:"coordinator_queued,omitempty"`
 	Stale             bool `json:"stale,omitempty"`
@@ -24,6 +25,9 @@ func viewProgress(e *queue.Entry, now queue.Instant) progressView {
 	v := progressView{CoordinatorState: e.Progress.State, CoordinatorQueued: inCoordinatorQueue(e), Stale: isStale(e, now)}
 	if e.Progress.Seen != 0 {
 		v.ReportedAt = e.Progress.Seen.Time()
+	}
+	if e.Progress.Ended != 0 {
+		v.EndReportedAt = e.Progress.Ended.Time()
 	}
 	return v
 }

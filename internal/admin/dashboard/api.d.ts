@@ -64,6 +64,7 @@ interface Query {
   coordinator_state?: string;
   coordinator_queued?: boolean;
   reported_at?: string;
+  end_reported_at?: string;
   stale?: boolean;
   stopping?: string;
   holdup?: Holdup;
@@ -91,6 +92,7 @@ interface QueryPage {
   next?: string;
   counts: Record<Query["state"], number>;
   coordinator_queued?: number;
+  ending?: number;
   stale?: number;
 }
 

@@ -108,13 +108,13 @@ function counts({ running, stale, unread, coordinator_queries: theirs }) {
     "p.traits",
     {},
     trait(`Gateway: ${open(running)}`, "Queries that hold a slot on this cluster, running or not."),
+    !!stale && trait(`${count(stale)} with no report`, "The coordinator has not reported them for some seconds."),
+    !!unread &&
+      trait(`${count(unread)} unread`, "Finished queries whose clients may still need pages. A drain waits for them."),
     trait(
       `Coordinator: ${open(theirs)}`,
       "Running, blocked and queued queries at the last health check, including those that bypassed the gateway.",
     ),
-    !!stale && trait(`${count(stale)} with no report`, "The coordinator has not reported them for some seconds."),
-    !!unread &&
-      trait(`${count(unread)} unread`, "Finished queries whose clients may still need pages. A drain waits for them."),
   );
 }
 

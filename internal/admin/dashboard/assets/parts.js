@@ -38,7 +38,7 @@ export function stateOf(query) {
       meaning: "It has a slot, and waits in its coordinator's own queue.",
     };
   }
-  if (endedThere(query)) {
+  if (query.end_reported_at) {
     const meaning = "It has ended on its coordinator and holds no slot. Its last page or final figures are to come.";
     return { label: "Ending", tone: "none", meaning };
   }
@@ -47,22 +47,18 @@ export function stateOf(query) {
   return { label: capitalized(name), tone, meaning };
 }
 
-/** @param {Query} query */
-function endedThere({ coordinator_state: state }) {
-  return state === "FINISHED" || state === "FAILED";
-}
-
 /** How long a query is known to have run. Without news that it still runs, that stops at its last report. @param {Query} query */
 export function runTime(query) {
   if (!query.query_id || query.state === "starting" || query.coordinator_queued) return undefined;
-  if (!query.stale && !endedThere(query)) return Math.max(0, query.elapsed_ms - query.queued_ms);
-  if (!query.reported_at) return undefined;
-  return Math.max(0, Date.parse(query.reported_at) - Date.parse(query.submitted_at) - query.queued_ms);
+  if (!query.stale && !query.end_reported_at) return Math.max(0, query.elapsed_ms - query.queued_ms);
+  const until = query.end_reported_at ?? query.reported_at;
+  if (!until) return undefined;
+  return Math.max(0, Date.parse(until) - Date.parse(query.submitted_at) - query.queued_ms);
 }
 
-/** Of the queries that the API counts as running, those known to run. @param {number} running @param {{ coordinator_queued?: number, stale?: number }} others */
-export function knownToRun(running, { coordinator_queued: queued = 0, stale = 0 }) {
-  return running - queued - stale;
+/** Of the queries that the API counts as running, those known to run. @param {number} running @param {{ coordinator_queued?: number, ending?: number, stale?: number }} others */
+export function knownToRun(running, { coordinator_queued: queued = 0, ending = 0, stale = 0 }) {
+  return running - queued - ending - stale;
 }
 
 export const cpuMeaning = "Processor time, summed over all workers. For a live query, up to its last report.";

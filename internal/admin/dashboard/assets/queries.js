@@ -48,6 +48,7 @@ export function showQueries(page, status) {
     `${count(queued)} queued`,
     page.coordinator_queued && `${count(page.coordinator_queued)} queued on clusters`,
     page.stale && `${count(page.stale)} with no report`,
+    page.ending && `${count(page.ending)} ending`,
     `${count(ended)} ended`,
   ];
   const meaning =
