@@ -26,7 +26,7 @@ import (
 )
 
 // scene is a gateway in front of the cluster "one". There, SQL with "slow" runs
-// until release, and SQL with "broken" fails.
+// until release, SQL with "held" stays in its queue until then, and SQL with "broken" fails.
 type scene struct {
 	*harness.Gateway
 	t           testing.TB
@@ -44,7 +44,13 @@ func start(t testing.TB, config string) *scene {
 	s.coordinator = scripted.Start(t, scripted.Options{Engine: testkit.Trino, Script: func(st scripted.Statement) scripted.Plan {
 		switch {
 		case strings.Contains(st.SQL, "slow"):
-			return scripted.Gated(gate)
+			plan := scripted.Gated(gate)
+			if strings.HasPrefix(st.SQL, "INSERT") {
+				plan.UpdateType, plan.UpdateCount = "INSERT", new(int64(1))
+			}
+			return plan
+		case strings.Contains(st.SQL, "held"):
+			return scripted.Plan{Queue: gate}
 		case strings.Contains(st.SQL, "broken"):
 			return scripted.Plan{Error: &scripted.Error{Name: "SYNTAX_ERROR", Message: "it is broken"}}
 		}

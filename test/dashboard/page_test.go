@@ -62,11 +62,18 @@ func start(t *testing.T, config string) *page {
 	return p
 }
 
-// script runs a statement for ever if it says "slow", and fails it if it says "broken".
+// script runs a statement for ever if it says "slow", queues it for ever if it says "held",
+// and fails it if it says "broken".
 func script(s scripted.Statement) scripted.Plan {
 	switch {
 	case strings.Contains(s.SQL, "slow"):
-		return scripted.Gated(nil)
+		plan := scripted.Gated(nil)
+		if strings.HasPrefix(s.SQL, "INSERT") {
+			plan.UpdateType, plan.UpdateCount = "INSERT", new(int64(1))
+		}
+		return plan
+	case strings.Contains(s.SQL, "held"):
+		return scripted.Plan{Queue: make(chan struct{})}
 	case strings.Contains(s.SQL, "broken"):
 		return scripted.Plan{Error: &scripted.Error{Name: "SYNTAX_ERROR", Code: 1, Message: "Cannot read " + s.SQL}}
 	}
