@@ -35,6 +35,7 @@ wheels() {
 once runtimes packages.txt runtimes
 once java pom.xml jars
 once python requirements.txt wheels
+once dbt requirements.txt wheels
 once node package-lock.json npm ci --ignore-scripts --no-audit --no-fund
 once java Driver.java ../runtimes/env/bin/javac Driver.java
 go build -C go -buildvcs=false -o driver .

@@ -28,6 +28,12 @@ func TestClients(t *testing.T) {
 	for _, release := range releases() {
 		t.Run(release.name(), func(t *testing.T) {
 			server := startServer(t, release)
+			if release.engine == lab.Trino && !release.spools { // dbt needs the memory catalog
+				t.Run("dbt-trino", func(t *testing.T) {
+					t.Parallel()
+					runDBT(t, server)
+				})
+			}
 			for _, c := range clients() {
 				if c.engine == release.engine {
 					t.Run(c.name, func(t *testing.T) {
