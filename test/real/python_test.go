@@ -144,6 +144,15 @@ func (p *python) rows(sql string) []string {
 	return result.Rows
 }
 
+// firstRows calls fetchone n times on a statement that must succeed, and leaves its cursor open.
+func (p *python) firstRows(n int, sql string, parameters ...any) []string {
+	p.t.Helper()
+	require.NoError(p.t, json.NewEncoder(p.input).Encode(map[string]any{"sql": sql, "fetch": n, "parameters": parameters}))
+	result := p.result()
+	require.Empty(p.t, result.Error, sql)
+	return result.Rows
+}
+
 // cancel calls the cursor's cancel, which must not raise.
 func (p *python) cancel() {
 	p.t.Helper()

@@ -2,6 +2,7 @@
 
 The argument is the connection's options as JSON. Each input line is a JSON object:
 {"sql": ...} runs a statement in the background, and {"cancel": true} cancels it.
+A statement may have "parameters", and "fetch", the number of rows after which to stop reading.
 Each gets one line of JSON in answer.
 """
 
@@ -50,9 +51,10 @@ def connect_pyhive():
     return presto.connect(username=user, password=password, protocol=url.scheme, **extra, **common)
 
 
-def run(cursor, sql):
-    cursor.execute(sql)
-    rows = [encode(row) for row in cursor.fetchall()]
+def run(cursor, command):
+    cursor.execute(command["sql"], command.get("parameters"))
+    fetched = [cursor.fetchone() for _ in range(command["fetch"])] if "fetch" in command else cursor.fetchall()
+    rows = [encode(row) for row in fetched]
     return {"columns": [f"{column[0]} {column[1]}" for column in cursor.description or []], "rows": rows}
 
 
@@ -74,6 +76,6 @@ for line in sys.stdin:
     command = json.loads(line)
     if "sql" in command:
         cursor = connection.cursor()
-        threading.Thread(target=answer, args=("result", run, cursor, command["sql"]), daemon=True).start()
+        threading.Thread(target=answer, args=("result", run, cursor, command), daemon=True).start()
     else:
         answer("cancel", cursor.cancel)
