@@ -1,6 +1,7 @@
 package admin_test
 
 import (
+	"cmp"
 	"net/http"
 	"net/url"
 	"slices"
@@ -169,7 +170,9 @@ func TestKillingARunningQueryStopsItOnItsCluster(t *testing.T) {
 	s := start(t, oneEach)
 	first, second := s.begin("ann", "SELECT slow, 1", "running"), s.begin("ann", "SELECT slow, 2", "queued")
 
-	assert.Equal(t, "killed", decode[queryView](s.delete("/api/v1/queries/"+first.id).is(http.StatusAccepted)).Stopping)
+	// The coordinator may confirm the kill before it is answered.
+	killed := decode[queryView](s.delete("/api/v1/queries/" + first.id).is(http.StatusAccepted))
+	assert.Equal(t, "killed", cmp.Or(killed.Stopping, string(killed.Outcome)))
 	assert.Equal(t, "ADMINISTRATIVELY_KILLED", client.ErrorName(first.wait()))
 	assert.Equal(t, audit.Killed, harness.AwaitEnded(first.id, s.Gateway).Outcome)
 

@@ -25,7 +25,7 @@ func runDBT(t *testing.T, server *server) {
 	assert.Contains(t, s.dbt("build"), "PASS=5 WARN=0 ERROR=0")
 	assert.Contains(t, s.dbt("seed"), "PASS=1 WARN=0 ERROR=0")
 
-	built, err := server.Client(t).Run(t.Context(), "SELECT sum(nations) FROM memory.shop.workload JOIN memory.shop.managers USING (manager)")
+	built, err := server.Client(t).Run(t.Context(), "SELECT sum(nations) FROM memory.shop.workload JOIN memory.shop.desks USING (desk)")
 	require.NoError(t, err)
 	assert.Equal(t, "15", built.Value())
 	submitted := harness.Audit("submitted", s.gateway)

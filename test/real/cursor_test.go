@@ -12,7 +12,7 @@ import (
 )
 
 // withOneSlot runs a Python client through a gateway with one slot, and checks that its statements
-// end as wanted. One that stalled the next would end as abandoned.
+// end as wanted.
 func withOneSlot(t *testing.T, library pythonClient, use func(*python), want ...audit.Outcome) {
 	l := startLimited(t, lab.Coordinators(t, library.engine(), 1)[0])
 	use(startPython(t, pythonOptions{Client: library, URL: l.gateway.URL}))

@@ -15,8 +15,6 @@ import (
 	"github.com/presto-gateway/gateway/test/harness"
 )
 
-// These tests measure time, so they are not parallel.
-
 func TestFollow(t *testing.T) {
 	for _, engine := range testkit.Engines() {
 		t.Run(string(engine), func(t *testing.T) { checkFollowing(t, lab.Coordinators(t, engine, 1)[0]) })

@@ -1,4 +1,4 @@
 models:
   - name: workload
     columns:
-      - {name: manager, data_tests: [unique, not_null]}
+      - {name: desk, data_tests: [unique, not_null]}

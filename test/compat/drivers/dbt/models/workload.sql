@@ -1,2 +1,2 @@
 {{ config(materialized='table') }}
-select manager, nations from {{ ref('managers') }} join {{ ref('regions') }} using (regionkey)
+select desk, nations from {{ ref('desks') }} join {{ ref('regions') }} using (regionkey)
