@@ -30,6 +30,19 @@ func (a *api) countNotRunning(ctx context.Context, views []clusterView) {
 	}
 }
 
+// hasUncounted reports whether a query may hold a slot on a cluster whose count is
+// zero, as happens between the loss of that count and its repair.
+func (a *api) hasUncounted(ctx context.Context, cluster string) bool {
+	live, err := a.live.get(ctx)
+	return err != nil || slices.ContainsFunc(live, func(listed *queue.Record) bool {
+		if !listed.Slot || listed.Cluster != cluster {
+			return false
+		}
+		now, err := a.Store.Find(ctx, listed.Key) // the list may be older than the count
+		return err != nil || now.Slot && now.Cluster == cluster
+	})
+}
+
 // notRunning counts the queries in the state running that are not known to run.
 type notRunning struct {
 	CoordinatorQueued int `json:"coordinator_queued,omitempty"`

@@ -76,7 +76,7 @@ func (a *api) viewClusters(ctx context.Context, clusters ...*routing.Cluster) ([
 	for i, name := range names {
 		v := &views[i]
 		v.Running, v.Unread, v.Transactions = new(load.Running[name]), new(load.Unread[name]), new(transactions[name])
-		if settled && v.DrainedBy != "" && *v.Running == 0 && *v.Unread == 0 && *v.Transactions == 0 {
+		if settled && v.DrainedBy != "" && *v.Running == 0 && *v.Unread == 0 && *v.Transactions == 0 && !a.hasUncounted(ctx, name) {
 			v.State, v.Warning = "drained", drainWarning(v)
 		}
 	}

@@ -98,6 +98,8 @@ type Entry struct {
 	Ran     bool   `json:"ran,omitempty"`      // it was running when it ended
 	EndedBy string `json:"ended_by,omitempty"` // the token of the End that won
 	Report  string `json:"report,omitempty"`   // how it ended; opaque here
+	// Acknowledged says that somebody has been promised its cancel, whichever Cause came first.
+	Acknowledged bool `json:"acknowledged,omitempty"`
 	// Unconfirmed says that it ended without word from its coordinator, which is still owed its cancel.
 	Unconfirmed bool `json:"unconfirmed,omitempty"`
 }

@@ -53,7 +53,7 @@ func onOwner[T any](f *Failover, key string, step func(store Store, local bool) 
 // onEither runs a step that brings a new query, locally if it must.
 func onEither[T any](ctx context.Context, f *Failover, key string, step func(store Store, local bool) (T, error)) (T, error) {
 	result, err := onOwner(f, key, step)
-	if err == nil || ctx.Err() != nil || f.local.size() >= maxLocal {
+	if err == nil || errors.Is(err, ErrTextNotStored) || ctx.Err() != nil || f.local.size() >= maxLocal {
 		return result, err
 	}
 	f.beginOutage(ctx)

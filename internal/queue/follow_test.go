@@ -73,6 +73,7 @@ func followClauses() map[string]func(*testing.T, *rig) {
 			key := r.run("ann")
 			r.note(key, Progress{State: "FAILED", Ended: r.after(0), Unread: true})
 			must[Entry](r)(r.Submit(r.ctx, Submit{Key: key, Cluster: "a", Replaces: "id_" + key, Submission: Submission{QueryID: "retry"}, Deadline: r.after(time.Minute)}))
+			assert.Equal(t, 1, r.load().Running["a"], "a drain must see it before its first GET")
 			r.start(key, "retry")
 			r.note(key, Progress{State: "FAILED", Ended: r.after(0)}) // of the first attempt
 			assert.Equal(t, Load{Running: map[string]int{"a": 1, "b": 0, "c": 0}}, r.load())
@@ -105,6 +106,13 @@ func owedClauses() map[string]func(*testing.T, *rig) {
 			r.doom(Doom{Key: kept, Cause: "killed"})
 			r.wait(time.Second)
 			assert.Equal(t, []string{dropped}, keysOf(r.sweep()))
+		},
+		"a cancel is acknowledged though another cause came first": func(t *testing.T, r *rig) {
+			key := r.run("ann")
+			assert.False(t, r.doom(Doom{Key: key, Cause: "abandoned"}).Acknowledged)
+			r.doom(Doom{Key: key, Cause: "killed", Acknowledged: true})
+			e := r.doom(Doom{Key: key, Cause: "abandoned"})
+			assert.Equal(t, []any{"abandoned", true}, []any{e.Cause, e.Acknowledged})
 		},
 		"an unconfirmed cancel outlasts its query": func(t *testing.T, r *rig) {
 			key := r.run("ann")

@@ -162,7 +162,7 @@ func (j *Journal) Start(ctx context.Context, l Lease, queryID string) (Entry, er
 func (j *Journal) Doom(ctx context.Context, d Doom) (Entry, error) {
 	before := j.record(d.Key)
 	e, err := j.Memory.Doom(ctx, d)
-	if e.Cause != before.Cause || e.Progress.Unread != before.Progress.Unread {
+	if e.Cause != before.Cause || e.Acknowledged != before.Acknowledged || e.Progress.Unread != before.Progress.Unread {
 		j.append(Record{Entry: e})
 	}
 	return e, err

@@ -206,6 +206,9 @@ func (m *Memory) Submit(_ context.Context, s Submit) (Entry, error) {
 	}
 	m.keys[rec.QueryID] = rec.Key
 	m.setDeadline(&rec.Entry, s.Deadline)
+	if s.Replaces != "" { // the failed attempt may have given its slot up
+		m.occupy(&rec.Entry)
+	}
 	return rec.Entry, nil
 }
 
@@ -239,7 +242,7 @@ func (m *Memory) Doom(_ context.Context, d Doom) (Entry, error) {
 	if rec == nil || (d.Before != Missing && !rec.State.Before(d.Before)) || (d.SilentSince != 0 && rec.Polled > d.SilentSince) {
 		return m.entry(d.Key), nil
 	}
-	rec.Cause = cmp.Or(rec.Cause, d.Cause)
+	rec.Cause, rec.Acknowledged = cmp.Or(rec.Cause, d.Cause), rec.Acknowledged || d.Acknowledged
 	m.setDeadline(&rec.Entry, m.now.Add(reaperLease))
 	return rec.Entry, nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	_ "embed" // the scripts
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -126,7 +127,7 @@ func entryOf(cmd *redis.Cmd) (Entry, error) {
 func (r *Redis) Admit(ctx context.Context, rec *Record, d *Demand) (Entry, error) {
 	e, err := entryOf(r.run(ctx, "admit", args{}.demanding(d), rec))
 	if err == nil && e.State == Admitted && e.Cluster != "" {
-		_ = r.upload(ctx, rec, false) // without Rest, other replicas make do with About
+		e.Partial = r.upload(ctx, rec, false) != nil
 	}
 	return e, err
 }
@@ -134,10 +135,13 @@ func (r *Redis) Admit(ctx context.Context, rec *Record, d *Demand) (Entry, error
 // Hold implements Store.
 func (r *Redis) Hold(ctx context.Context, rec *Record, d *Demand, b Bounds) (Bound, error) {
 	bound, err := r.run(ctx, "hold", args{"bounds": b}.demanding(d), rec).Text()
-	if err == nil && bound == "" {
-		err = r.upload(ctx, rec, true)
+	if err != nil || bound != "" {
+		return Bound(bound), err
 	}
-	return Bound(bound), err
+	if err := r.upload(ctx, rec, true); err != nil {
+		return "", errors.Join(ErrTextNotStored, err)
+	}
+	return "", nil
 }
 
 // Claim implements Store.

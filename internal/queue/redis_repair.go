@@ -32,7 +32,7 @@ type repair struct {
 
 // Repair implements Store.
 func (r *Redis) Repair(ctx context.Context, clusters []string) error {
-	token := rand.Text()
+	token, began := rand.Text(), r.after(0)
 	begun, err := r.run(ctx, "begin_repair", args{"token": token, "next_repair": r.after(repairLease)}, nil).Bool()
 	if !begun {
 		return err
@@ -40,8 +40,10 @@ func (r *Redis) Repair(ctx context.Context, clusters []string) error {
 
 	p := &repair{Redis: r, ctx: ctx}
 	entries := p.apply("repair_entries", args{}, p.fields("entries"))
-	p.apply("repair_leases", args{"clusters": list(clusters)}, p.leases())
+	p.apply("repair_leases", args{"clusters": list(clusters)}, p.members("leases"))
+	entries += p.repairFromSpare("owed", false) + p.repairFromSpare("checks", false)
 	for _, cluster := range clusters {
+		entries += p.repairFromSpare("unread:"+cluster, true)
 		p.repairSlots("cluster", cluster)
 	}
 	// A user's count matters only while they wait.
@@ -54,7 +56,7 @@ func (r *Redis) Repair(ctx context.Context, clusters []string) error {
 		return p.err
 	}
 	pause := min(repairPause+time.Duration(entries)*repairPauseEach, maxRepairPause)
-	return r.run(ctx, "end_repair", args{"token": token, "next_repair": r.after(pause)}, nil).Err()
+	return r.run(ctx, "end_repair", args{"token": token, "began": began, "next_repair": r.after(pause)}, nil).Err()
 }
 
 // apply runs a step on each batch of names, and returns how many there are.
@@ -92,14 +94,18 @@ func (p *repair) fields(hash string) []string {
 	})
 }
 
-// leases may miss a key whose lease moves meanwhile, but not one whose entry is lost.
-func (p *repair) leases() []string {
+// members lists a sorted set. It may miss a member that moves meanwhile, which a lost one does not.
+func (p *repair) members(set string) []string {
 	return p.scan(func(ctx context.Context, client redis.UniversalClient, start uint64) (keys []string, next uint64, err error) {
-		if keys, err = client.ZRange(ctx, p.base+"leases", int64(start), int64(start)+readBatch-1).Result(); len(keys) == readBatch {
+		if keys, err = client.ZRange(ctx, p.base+set, int64(start), int64(start)+readBatch-1).Result(); len(keys) == readBatch {
 			next = start + readBatch
 		}
 		return keys, next, err
 	})
+}
+
+func (p *repair) repairFromSpare(index string, expires bool) int {
+	return p.apply("repair_from_spare", args{"index": index, "expires": expires}, p.members("spare:"+index))
 }
 
 func (p *repair) repairSlots(kind, owner string) {

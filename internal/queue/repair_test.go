@@ -122,6 +122,60 @@ func TestLostEntriesThatNobodyRestoresGiveUpWhatTheyHeld(t *testing.T) {
 	assert.Equal(t, Load{Running: map[string]int{"a": 1, "b": 0, "c": 0}, Held: 1, HeldBytes: 10}, l.load())
 }
 
+func TestWhatEndedQueriesAreOwedOutlivesTheLossOfItsIndex(t *testing.T) {
+	server := lab.StartRedis(t)
+	conn, keys := connect(t, server), server.Client()
+	for _, index := range []string{"owed", "checks", "unread:a", "spare:owed", "spare:checks", "spare:unread:a"} {
+		t.Run(index, func(t *testing.T) {
+			require.NoError(t, keys.FlushAll(t.Context()).Err())
+			r := newRig(t, func(clock func() time.Time) Store { return NewRedis(conn, clock, 3) })
+			key, settled := r.run("ann"), r.run("ann")
+			for _, key := range []string{key, settled} {
+				r.endWith(End{Key: key, Token: "token", Owe: true, Unread: true, Unconfirmed: true})
+			}
+			require.NoError(t, r.Logged(r.ctx, []string{settled}, nil))
+			require.NoError(t, r.Note(r.ctx, []Note{{Key: settled, Confirmed: true}}))
+			r.doom(Doom{Key: settled, Cause: "canceled"})
+
+			require.EqualValues(t, 1, keys.Del(t.Context(), "gateway:v1:{queries}:"+index).Val())
+			assert.Equal(t, map[string]int{"a": 1}, r.load().Unread)
+			r.repair()
+			r.wait(owedLease)
+			swept := r.swept()
+			assert.Equal(t, [][]string{{key}, {key}}, [][]string{keysOf(swept.Owed), keysOf(swept.Quiet)})
+			assert.Positive(t, keys.TTL(t.Context(), "gateway:v1:{queries}:unread:a").Val())
+		})
+	}
+}
+
+func TestASecondLossOfEntriesGetsItsOwnTime(t *testing.T) {
+	server := lab.StartRedis(t)
+	r := newRig(t, func(clock func() time.Time) Store { return NewRedis(connect(t, server), clock, 3) })
+	for range 2 {
+		r.run("ann")
+		require.NoError(t, server.Client().Del(t.Context(), "gateway:v1:{queries}:entries").Err())
+		for _, running := range []int{1, 0} {
+			r.wait(maxRepairPause)
+			r.repair()
+			assert.Equal(t, running, r.load().Running["a"])
+		}
+	}
+}
+
+func TestLargeTextThatRedisDoesNotTakeIsNoOutage(t *testing.T) {
+	server := lab.StartRedis(t, "--proto-max-bulk-len", "1mb")
+	r := newRig(t, func(clock func() time.Time) Store {
+		return NewFailover(NewRedis(connect(t, server), clock, 3), clock, 3)
+	})
+	large := func(rec *Record) { rec.Rest = make([]byte, 2<<20) }
+	admitted := r.admit(r.arrive("ann", large))
+	assert.Equal(t, []any{Admitted, true}, []any{admitted.State, admitted.Partial})
+
+	key := r.arrive("ann", large)
+	_, err := r.Hold(r.ctx, r.records[key], r.demand(key), r.bounds)
+	assert.ErrorIs(t, err, ErrTextNotStored)
+}
+
 func TestNobodyFollowsQueriesBesideAnOlderReplica(t *testing.T) {
 	server := lab.StartRedis(t)
 	r := newRig(t, func(clock func() time.Time) Store { return NewRedis(connect(t, server), clock, 3) })

@@ -6,6 +6,7 @@ package queue
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -18,7 +19,8 @@ import (
 type Store interface {
 	// Admit gives a new query a slot, unless it would have to wait. Called
 	// again, it moves the query to the cluster that d now prefers. There was
-	// room if the entry is Admitted and has a Cluster.
+	// room if the entry is Admitted and has a Cluster. It comes back Partial
+	// if the store did not get its Rest.
 	Admit(ctx context.Context, rec *Record, d *Demand) (Entry, error)
 	// Hold puts a query in line, or names the bound that leaves no place for it.
 	Hold(ctx context.Context, rec *Record, d *Demand, b Bounds) (Bound, error)
@@ -72,6 +74,9 @@ type Store interface {
 	// History returns the latest that have, newest first, with About.
 	History(ctx context.Context) ([]Record, error)
 }
+
+// ErrTextNotStored is Hold's error when a store that is up did not get a large request. The caller ends the query.
+var ErrTextNotStored = errors.New("the store did not take the statement's text")
 
 // NoLapses is the limit of a Sweep by a caller that cannot trust the leases.
 const NoLapses = -1
@@ -174,6 +179,8 @@ type Doom struct {
 	Cause       string  `json:"cause"`
 	Before      State   `json:"before,omitempty"`              // only if it has not come this far
 	SilentSince Instant `json:"silent_since,omitempty,string"` // only if no request began after this
+
+	Acknowledged bool `json:"acknowledged,omitempty"` // as in Entry
 }
 
 // End is the argument of Store.End.

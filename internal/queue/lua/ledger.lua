@@ -7,6 +7,7 @@
 --   checks           zset  key, by when its coordinator may have to be asked
 --   owed             zset  key, by when its ended record is handed out again
 --   unread:C         zset  ended keys on C, by when their client counts as gone (expires)
+--   spare:INDEX      zset  a copy of owed, of unread:C, or of the ended keys in checks
 --   user:U           set   keys that hold a slot of user U
 --   cluster:C        set   keys that hold a slot on cluster C
 --   line:L U         zset  U's waiting keys in lane L, in their order
@@ -28,7 +29,8 @@
 --   id:QUERY_ID      string  KEY                                                (expires)
 --
 -- Any key may be lost. entries and the tombstones are the truth; a step checks
--- what an index says against them, and repair.lua rebuilds the indexes.
+-- what an index says against them, and repair.lua rebuilds the indexes. Nothing
+-- lists the tombstones, so their indexes are rebuilt from the spare copies.
 --
 -- Instants and durations stay strings: cjson would round them. redis.go puts the
 -- constants that Go shares, with durations in microseconds, before this file.
@@ -47,6 +49,12 @@ local function call(command, key, ...)
   if type(result) ~= 'table' or not result.err then return result end
   if string.find(result.err, 'WRONGTYPE') then redis.call('PEXPIRE', key, 0) end
   return redis.call(command, key, ...)
+end
+
+-- call_both changes an index and its spare copy.
+local function call_both(command, index, ...)
+  call(command, base .. 'spare:' .. index, ...)
+  return call(command, base .. index, ...)
 end
 
 local function whole(number) return string.format('%.0f', number) end
@@ -122,11 +130,11 @@ end
 
 -- count_unread counts a query on its cluster for as long as its client may need pages.
 local function count_unread(e)
-  local unread = base .. 'unread:' .. e.cluster
-  if not (e.progress and e.progress.unread) then return call('ZREM', unread, e.key) end
-  call('ZREMRANGEBYSCORE', unread, '-inf', args.now)
-  call('ZADD', unread, e.deadline, e.key)
-  call('PEXPIRE', unread, lifetime_ms(e))
+  local unread = 'unread:' .. e.cluster
+  if not (e.progress and e.progress.unread) then return call_both('ZREM', unread, e.key) end
+  call_both('ZREMRANGEBYSCORE', unread, '-inf', args.now)
+  call_both('ZADD', unread, e.deadline, e.key)
+  call_both('PEXPIRE', unread, lifetime_ms(e))
 end
 
 local function renew(e, lease)

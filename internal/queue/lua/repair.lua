@@ -64,6 +64,15 @@ function steps.repair_entries()
   return {}
 end
 
+function steps.repair_from_spare()
+  local index = base .. args.index
+  for _, key in ipairs(args.names) do
+    local score = call('ZSCORE', base .. 'spare:' .. args.index, key)
+    if score and call('ZADD', index, 'NX', score, key) == 1 and args.expires then call('PEXPIRE', index, SPARE_MS) end
+  end
+  return {}
+end
+
 function steps.repair_leases()
   for _, key in ipairs(args.names) do
     if call('HEXISTS', base .. 'entries', key) == 0 and call('ZSCORE', base .. 'leases', key) and given_up() then
@@ -94,6 +103,8 @@ end
 
 function steps.end_repair()
   call('SET', base .. 'next_repair', args.next_repair, 'PX', REPAIR_MS)
+  -- This pass has given up all that was lost, so a further loss gets its own time.
+  if tonumber(args.began) > tonumber(call('GET', base .. 'damaged') or args.began) + RESTORE_WITHIN then remove('damaged') end
   if call('HGET', base .. 'recount', 'token') == args.token and call('SREM', base .. 'counted', args.token) == 1 then
     local latest, counts = call('HGET', base .. 'held', 'latest'), call('HGETALL', base .. 'recount')
     remove('held')

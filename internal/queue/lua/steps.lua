@@ -91,6 +91,7 @@ function steps.submit()
     e.state, s.submission.id = 'submitted', e.id or s.submission.id
     set_deadline(e, s.deadline)
     set_submission(e, s.submission)
+    if s.replaces then occupy(e) end
   end
   return reply(s.key)
 end
@@ -113,7 +114,7 @@ function steps.doom()
   if ended then mark_read(ended) end
   if e and not (d.before and PROGRESS[e.state] >= PROGRESS[d.before])
       and not (d.silent_since and tonumber(e.polled) > tonumber(d.silent_since)) then
-    e.cause = e.cause or d.cause
+    e.cause, e.acknowledged = e.cause or d.cause, e.acknowledged or d.acknowledged
     set_deadline(e, after(REAPER_LEASE))
   end
   return reply(d.key)
@@ -143,8 +144,8 @@ local function finish(ending)
   local text, payloads = cjson.encode(e), base .. 'query:' .. key
   call('SET', base .. 'ended:' .. key, text, 'PX', keep_ms(e))
   if e.query_id then call('SET', base .. 'id:' .. e.query_id, key, 'PX', keep_ms(e)) end
-  if e.unconfirmed then check_after(key, ASK_EVERY) end
-  if ending.owe then call('ZADD', base .. 'owed', after(OWED_LEASE), key) end
+  if e.unconfirmed then call_both('ZADD', 'checks', after(ASK_EVERY), key) end
+  if ending.owe then call_both('ZADD', 'owed', after(OWED_LEASE), key) end
   call('HSET', payloads, 'ended', text)
   call('PEXPIRE', payloads, ending.owe and SPARE_MS or AFTERLIFE_MS)
   local fields = with_payload(key, text, 'rest')
@@ -187,12 +188,12 @@ end
 
 function steps.logged()
   for _, key in ipairs(args.written) do
-    if call('ZREM', base .. 'owed', key) == 1 then
+    if call_both('ZREM', 'owed', key) == 1 then
       call('HDEL', base .. 'query:' .. key, 'about', 'rest')
       call('PEXPIRE', base .. 'query:' .. key, AFTERLIFE_MS)
     end
   end
-  for _, key in ipairs(args.pending) do call('ZADD', base .. 'owed', 'XX', after(OWED_LEASE), key) end
+  for _, key in ipairs(args.pending) do call_both('ZADD', 'owed', 'XX', after(OWED_LEASE), key) end
   return {}
 end
 
@@ -210,9 +211,10 @@ end
 function steps.load()
   local held = call('HMGET', base .. 'held', 'queries', 'bytes')
   local counts = { tonumber(held[1] or 0), tonumber(held[2] or 0) }
+  local function unread(index) return call('ZCOUNT', base .. index, '(' .. args.now, '+inf') end
   for i, cluster in ipairs(args.clusters) do
     counts[2 * i + 1] = call('SCARD', base .. 'cluster:' .. cluster)
-    counts[2 * i + 2] = call('ZCOUNT', base .. 'unread:' .. cluster, '(' .. args.now, '+inf')
+    counts[2 * i + 2] = math.max(unread('unread:' .. cluster), unread('spare:unread:' .. cluster))
   end
   return counts
 end

@@ -37,7 +37,7 @@ function steps.note()
     local e = load(n.key)
     freed = e and report(e, n.query_id, n.progress) or freed
     if n.confirmed then
-      call('ZREM', base .. 'checks', n.key)
+      call_both('ZREM', 'checks', n.key)
     elseif n.ask_again then
       call('ZADD', base .. 'checks', 'XX', n.ask_again, n.key)
     end
@@ -130,7 +130,7 @@ local function take_quiet()
     local e = load(key) or ended_entry(key)
     local at = e and tonumber(e.progress and e.progress.seen or 0) + QUIET_AFTER
     if not e or (e.state ~= 'running' and not e.unconfirmed) then
-      call('ZREM', base .. 'checks', key)
+      call_both('ZREM', 'checks', key)
     elseif at > now then
       call('ZADD', base .. 'checks', whole(at), key)
     else
@@ -160,10 +160,10 @@ local function take_owed()
   for _, key in ipairs(due('owed')) do
     local ended = tombstone(key)
     if ended then
-      call('ZADD', base .. 'owed', after(OWED_LEASE), key)
+      call_both('ZADD', 'owed', after(OWED_LEASE), key)
       owed[#owed + 1] = ended
     else
-      call('ZREM', base .. 'owed', key)
+      call_both('ZREM', 'owed', key)
     end
   end
   return owed
