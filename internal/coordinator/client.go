@@ -67,8 +67,11 @@ func (c Client) Kill(ctx context.Context, queryID, message string) Status {
 	return c.call(ctx, http.MethodPut, protocol.QueryPath+queryID+"/killed", message, nil)
 }
 
-// call hands the body of a 200 to read, unless that is nil.
-func (c Client) call(ctx context.Context, method, target, body string, read func(*json.Decoder) error) Status {
+// reader takes in an answer.
+type reader func(body *json.Decoder, header http.Header) error
+
+// call hands a 200 to read, unless that is nil.
+func (c Client) call(ctx context.Context, method, target, body string, read reader) Status {
 	if c.Cluster == nil {
 		return NoAnswer
 	}
@@ -91,7 +94,7 @@ func (c Client) identifyUser(h http.Header) {
 	}
 }
 
-func (c Client) send(ctx context.Context, method, target, body string, identify func(http.Header), read func(*json.Decoder) error) Status {
+func (c Client) send(ctx context.Context, method, target, body string, identify func(http.Header), read reader) Status {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	req, err := http.NewRequestWithContext(ctx, method, target, strings.NewReader(body))
@@ -105,7 +108,7 @@ func (c Client) send(ctx context.Context, method, target, body string, identify 
 	}
 	defer func() { _ = resp.Body.Close() }()
 	answer := io.LimitReader(resp.Body, maxAnswer)
-	if read != nil && resp.StatusCode == http.StatusOK && read(json.NewDecoder(answer)) != nil {
+	if read != nil && resp.StatusCode == http.StatusOK && read(json.NewDecoder(answer), resp.Header) != nil {
 		return NoAnswer
 	}
 	_, _ = io.Copy(io.Discard, answer) // so that the connection can be used again

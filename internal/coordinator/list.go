@@ -33,7 +33,7 @@ type listed struct {
 // ended, by id. One that is missing may have ended, or be hidden from the caller.
 func (c Client) Open(ctx context.Context) (map[string]Report, Status) {
 	open := map[string]Report{}
-	status := c.call(ctx, http.MethodGet, c.listPath(), "", func(d *json.Decoder) error {
+	status := c.call(ctx, http.MethodGet, c.listPath(), "", func(d *json.Decoder, _ http.Header) error {
 		if _, err := d.Token(); err != nil {
 			return err
 		}

@@ -38,7 +38,10 @@ type Report struct {
 // Query asks about one query. The report is zero unless the status is OK.
 func (c Client) Query(ctx context.Context, queryID string) (Report, Status) {
 	var detail queryInfo
-	status := c.call(ctx, http.MethodGet, protocol.QueryPath+queryID+"?pruned=true", "", func(d *json.Decoder) error { return d.Decode(&detail) })
+	status := c.call(ctx, http.MethodGet, protocol.QueryPath+queryID+"?pruned=true", "", func(d *json.Decoder, h http.Header) error {
+		detail.date, _ = http.ParseTime(h.Get("Date"))
+		return d.Decode(&detail)
+	})
 	if !status.OK() {
 		return Report{}, status
 	}
@@ -47,6 +50,8 @@ func (c Client) Query(ctx context.Context, queryID string) (Report, Status) {
 
 // queryInfo is the part of /v1/query/{id} that matters here.
 type queryInfo struct {
+	date time.Time // of the answer, or zero
+
 	State          string
 	FinalQueryInfo *bool
 	UpdateType     string
@@ -81,9 +86,20 @@ func (q *queryInfo) report() Report {
 	}
 	if !r.Ended && !stats.CreateTime.IsZero() && !stats.LastHeartbeat.IsZero() {
 		// Only the coordinator's own clock is used, so it need not agree with ours.
-		r.Unpolled = new(max(0, stats.CreateTime.Add(r.Elapsed).Sub(stats.LastHeartbeat.Time)))
+		r.Unpolled = new(max(0, q.now().Sub(stats.LastHeartbeat.Time)))
 	}
 	return r
+}
+
+// now is when the coordinator answered. elapsedTime has two decimals, as in "1.25h",
+// so the answer's date corrects it, unless that is evidently from another clock.
+func (q *queryInfo) now() time.Time {
+	elapsed := time.Duration(q.QueryStats.ElapsedTime)
+	now := q.QueryStats.CreateTime.Add(elapsed)
+	if ahead := now.Sub(q.date); ahead.Abs() <= elapsed/200+time.Second {
+		return q.date.Add(min(max(ahead, 0), time.Second))
+	}
+	return now
 }
 
 // quantity is a duration such as "1.50s" in nanoseconds, or a size such as

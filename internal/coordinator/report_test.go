@@ -38,3 +38,16 @@ func TestADetailBecomesAReport(t *testing.T) {
 		assert.Equal(t, example.want, detail.report(), name)
 	}
 }
+
+func TestTheAnswersDateCorrectsARoundedElapsedTime(t *testing.T) {
+	var detail queryInfo
+	require.NoError(t, json.Unmarshal([]byte(`{"state":"RUNNING","queryStats":
+		{"createTime":"2020-01-01T00:00:00Z","elapsedTime":"1.25h","lastHeartbeat":"2020-01-01T01:14:50Z"}}`), &detail))
+	rounded := time.Date(2020, 1, 1, 1, 15, 0, 0, time.UTC)
+	for ahead, want := range map[time.Duration]time.Duration{
+		15 * time.Second: 25 * time.Second, -8 * time.Second: 3 * time.Second, 5 * time.Minute: 10 * time.Second,
+	} {
+		detail.date = rounded.Add(ahead)
+		assert.Equal(t, want, *detail.report().Unpolled, ahead)
+	}
+}

@@ -1,6 +1,7 @@
 package query
 
 import (
+	"errors"
 	"time"
 
 	"github.com/presto-gateway/gateway/internal/audit"
@@ -41,7 +42,7 @@ func (m *Manager) Admit(q *Query, d *queue.Demand) (cluster string, killed *prot
 	if err != nil || e.State != queue.Admitted || e.Cause != "" {
 		return "", refusalOf(&e)
 	}
-	q.record.Cluster = e.Cluster
+	q.record.Cluster, q.restLost = e.Cluster, e.Partial
 	return e.Cluster, nil
 }
 
@@ -77,6 +78,9 @@ func (m *Manager) Hold(q *Query, d *queue.Demand, request []byte, c Credentials,
 	held.Deadline = held.Polled.Add(m.StartWithin(&q.Ref))
 
 	bound, err := m.store.Hold(m.life, &held, d, bounds)
+	if errors.Is(err, queue.ErrTextNotStored) {
+		return m.Refuse(q, protocol.Failf(protocol.GenericInternalError, "The query must wait, and the gateway's store did not take its %d bytes. It has not run; try again later.", held.Size))
+	}
 	if err != nil {
 		return m.Refuse(q, protocol.Failf(protocol.GenericInternalError, "The gateway cannot reach its store and has no room left to work without it. Try again later."))
 	}
@@ -118,7 +122,7 @@ func (m *Manager) announce(q *Query, next string, c Credentials, stored bool) *p
 	t.next, t.credentials = next, c
 	if stored {
 		t.sent, t.checked = t.lease, m.Now()
-		if t.large = len(q.record.Rest) > maxKept; t.large {
+		if t.large = len(q.record.Rest) > maxKept && !q.restLost; t.large {
 			q.record.Rest = nil
 		}
 	}

@@ -51,12 +51,15 @@ func (m *Manager) cancelUpstream(t *tracked, e queue.Entry, cause audit.Outcome,
 		}
 
 		unknown := report{Ending: audit.Ending{Outcome: audit.Unknown, ErrorMessage: "The coordinator did not say how the query ended."}}
-		unknown.Unconfirmed = acknowledged(cause) && !canceled.OK() && !canceled.NotFound() && !asked.NotFound()
+		owed := acknowledged(cause) || e.Acknowledged
+		unknown.Unconfirmed = owed && !canceled.OK() && !canceled.NotFound() && !asked.NotFound()
 		// While the coordinator is there and the client polls, the query is known to go on.
-		goesOn := acknowledged(cause) && cmp.Or(canceled, asked) != coordinator.NoAnswer && m.Now().Sub(e.Polled) < abandonAfter(&e)
+		goesOn := owed && cmp.Or(canceled, asked) != coordinator.NoAnswer && m.Now().Sub(e.Polled) < abandonAfter(&e)
 		switch late := time.Now().After(giveUp); {
 		case m.life.Err() != nil:
 			return report{}, false // its lease will lapse, and another replica goes on
+		case e.Progress.State == coordinator.Finished && (late || asked.Final()):
+			return lastReport(&e), true
 		case canceled.Final() && asked.Final() && !asked.OK():
 			return unknown, true // it has forgotten the query, or will not tell us
 		case late && asked.NotFound():
@@ -73,9 +76,11 @@ func (m *Manager) cancelUpstream(t *tracked, e queue.Entry, cause audit.Outcome,
 		// This keeps other replicas off it, and stores a cancel that the store has missed.
 		switch stored, _ := m.store.Doom(m.life, queue.Doom{Key: e.Key, Cause: string(cause)}); stored.State {
 		case queue.Ended:
-			return report{}, false
+			if stored.Ran || stored.Cause == "" {
+				return report{}, false
+			}
 		case queue.Running:
-			e.Polled = stored.Polled
+			e.Polled, e.Acknowledged = stored.Polled, stored.Acknowledged
 		}
 	}
 }
@@ -104,6 +109,14 @@ func (m *Manager) cancelAgain(e *queue.Entry) {
 	}
 	status := m.sendCancel(m.clientFor(m.trackedFor(e), e.Site), e, audit.Outcome(e.Cause))
 	m.note(queue.Note{Key: e.Key, Confirmed: status.OK() || status.NotFound(), AskAgain: m.Now().Add(askLater)})
+}
+
+// cancelLateStart cancels a query that this replica started without the store,
+// if another has meanwhile acknowledged its cancel and ended it as unstarted.
+func (m *Manager) cancelLateStart(t *tracked, key string) {
+	if stored, _ := m.store.Find(m.life, key); !stored.Ran && acknowledged(audit.Outcome(stored.Cause)) {
+		m.cancelUpstream(t, m.asRecord(t).Entry, audit.Outcome(stored.Cause), false)
+	}
 }
 
 // pause waits before another attempt, and reports whether the replica is still running.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/time/rate"
 
 	"github.com/presto-gateway/gateway/internal/coordinator"
 	"github.com/presto-gateway/gateway/internal/protocol"
@@ -31,6 +32,8 @@ type following struct {
 	busy     sync.Map // by cluster reference: a round is under way
 	refusals sync.Map // by cluster name: why its queries cannot be followed
 	logged   sync.Map // by cluster name: the log has said so
+
+	unlisted rate.Sometimes // paces the log's line about a list
 }
 
 // FollowWarning says why a cluster's queries cannot be followed, or is empty.
@@ -77,7 +80,12 @@ func (m *Manager) followOn(cluster *routing.Cluster, quiet []*queue.Entry) {
 	client, asked := coordinator.Client{Cluster: cluster}, m.Now()
 	open, status := client.Open(m.life)
 	if status == coordinator.NoAnswer {
-		return
+		if m.life.Err() != nil || !cluster.Status().Healthy {
+			return
+		}
+		m.following.unlisted.Do(func() {
+			m.logger.Warn("a coordinator's list of queries is too large, too slow or unreadable; asking about them one by one", "cluster", cluster.Name())
+		})
 	}
 
 	var notes []queue.Note

@@ -74,7 +74,8 @@ func NewManager(o Options) *Manager {
 		config: o.Config, store: o.Store, clock: o.Clock, router: o.Router, audit: o.Audit, keys: o.Keys, logger: o.Logger,
 		cancels: rate.NewLimiter(rate.Limit(cfg.Cancel.MaxPerSecond), cfg.Cancel.MaxPerSecond),
 		tracked: map[string]*tracked{}, laneClaimed: map[string]queue.Instant{}, stops: map[string]int{},
-		owed: newOwedRecords(), routineClaims: make(chan struct{}, maxRoutineClaims),
+		following: following{unlisted: rate.Sometimes{Interval: 10 * time.Minute}},
+		owed:      newOwedRecords(), routineClaims: make(chan struct{}, maxRoutineClaims),
 	}
 	m.life, m.endLife = context.WithCancel(context.Background())
 	m.metrics = newMetrics(o.Metrics, m)

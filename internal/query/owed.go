@@ -17,8 +17,8 @@ const stillWriting = 2 * time.Second
 // hands each to another replica unless it hears that the record was written.
 type owedRecords struct {
 	mu      sync.Mutex
-	pending map[string]bool // by key
-	written []string        // of which the store has yet to hear
+	pending map[string]bool // by key, until the store has heard that it is written
+	written []string        // those of which it has yet to hear
 	news    chan struct{}
 }
 
@@ -35,9 +35,10 @@ func (o *owedRecords) take(key string) (done func(written bool)) {
 	return func(bool) {
 		o.mu.Lock()
 		defer o.mu.Unlock()
-		delete(o.pending, key)
-		o.written = append(o.written, key)
-		o.written = o.written[max(0, len(o.written)-maxTracked):]
+		if o.written = append(o.written, key); len(o.written) > maxTracked {
+			delete(o.pending, o.written[0])
+			o.written = o.written[1:]
+		}
 		select {
 		case o.news <- struct{}{}:
 		default:
@@ -45,10 +46,25 @@ func (o *owedRecords) take(key string) (done func(written bool)) {
 	}
 }
 
-func (o *owedRecords) has(key string) bool {
+// reserve takes on those of the records that this replica has not, and returns
+// them. It takes all at once, since the log may hang at the first.
+func (o *owedRecords) reserve(owed []queue.Entry) (taken []queue.Entry) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	return o.pending[key] || slices.Contains(o.written, key)
+	for _, e := range owed {
+		if !o.pending[e.Key] {
+			o.pending[e.Key], taken = true, append(taken, e)
+		}
+	}
+	return taken
+}
+
+func (o *owedRecords) release(keys ...string) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for _, key := range keys {
+		delete(o.pending, key)
+	}
 }
 
 // settleOwed tells the store of each record at once, until ctx ends. A replica
@@ -79,25 +95,23 @@ func (m *Manager) reportWritten(withPending bool) {
 		pending = slices.Collect(maps.Keys(o.pending))
 	}
 	o.mu.Unlock()
-	if m.store.Logged(context.WithoutCancel(m.life), written, pending) != nil {
-		o.mu.Lock()
-		o.written = append(written, o.written...)
-		o.mu.Unlock()
+	if m.store.Logged(context.WithoutCancel(m.life), written, pending) == nil {
+		o.release(written...)
+		return
 	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.written = append(written, o.written...)
 }
 
-// writeOwed writes the records that other replicas, or this one before a restart, have left unwritten.
+// writeOwed writes reserved records, which other replicas, or this one before a restart, have left unwritten.
 func (m *Manager) writeOwed(owed []queue.Entry) {
 	for _, e := range owed {
-		if m.owed.has(e.Key) {
+		rec, err := m.store.End(m.life, queue.End{Key: e.Key, Token: e.EndedBy})
+		if err != nil || rec.State != queue.Ended {
+			m.owed.release(e.Key) // it is handed out again
 			continue
 		}
-		rec, err := m.store.End(m.life, queue.End{Key: e.Key, Token: e.EndedBy})
-		if err != nil {
-			return // they are handed out again
-		}
-		if rec.State == queue.Ended {
-			m.record(&rec, Describe(&rec), readReport(&e).Unlogged || neverAnswered(&e))
-		}
+		m.record(&rec, Describe(&rec), readReport(&e).Unlogged || neverAnswered(&e))
 	}
 }

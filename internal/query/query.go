@@ -86,9 +86,10 @@ type Description struct {
 // Query is a statement during its POST.
 type Query struct {
 	Ref
-	Retries int // failed attempts so far, for the audit
-	record  queue.Record
-	about   *Description // what record has encoded
+	Retries  int // failed attempts so far, for the audit
+	record   queue.Record
+	about    *Description // what record has encoded
+	restLost bool         // the store did not get record's Rest
 }
 
 // New gives a statement its key. Nothing is stored or audited yet.

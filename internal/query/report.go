@@ -33,6 +33,12 @@ func reportOf(r *coordinator.Report, e *queue.Entry) report {
 	}}
 }
 
+// lastReport is the end of a query that its coordinator has called finished, and has forgotten since.
+func lastReport(e *queue.Entry) report {
+	p := &e.Progress
+	return reportOf(&coordinator.Report{Queued: p.Queued, CPU: p.CPU, Elapsed: p.Ended.Sub(cmp.Or(e.Started, e.Accepted))}, e)
+}
+
 func readReport(e *queue.Entry) *report {
 	r := &report{Ending: audit.Ending{Outcome: audit.Unknown}}
 	_ = json.Unmarshal([]byte(e.Report), r) // unreadable is unknown

@@ -20,7 +20,7 @@ type stop struct {
 
 // stopNow dooms a query before its client is answered, so that no GET starts it afterwards.
 func (m *Manager) stopNow(key string, t *tracked, s stop) {
-	e, err := m.store.Doom(m.life, queue.Doom{Key: key, Cause: string(s.cause)})
+	e, err := m.store.Doom(m.life, queue.Doom{Key: key, Cause: string(s.cause), Acknowledged: acknowledged(s.cause)})
 	if err != nil || e.State == queue.Missing {
 		e = m.asRecord(t).Entry // stopSoon goes on without the store
 	}
@@ -170,7 +170,7 @@ func (m *Manager) Kill(id string) (queue.Entry, error) {
 	if err != nil || rec.State == queue.Missing || rec.State == queue.Ended {
 		return rec.Entry, err
 	}
-	e, err := m.store.Doom(m.life, queue.Doom{Key: rec.Key, Cause: string(audit.Killed)})
+	e, err := m.store.Doom(m.life, queue.Doom{Key: rec.Key, Cause: string(audit.Killed), Acknowledged: true})
 	if err == nil && e.Cause != "" && e.State != queue.Ended {
 		m.stopDoomed(e, stop{cause: audit.Killed})
 	}

@@ -15,14 +15,15 @@ type Credentials = coordinator.Credentials
 // polls go on without the store, and is what the store is restored from.
 // Manager.mu guards it.
 type tracked struct {
-	ref         Ref
-	reached     queue.State
-	record      *queue.Record // only on the replica that took the POST; never changed
-	about       *Description  // record's, decoded; may be nil
-	large       bool          // record lacks its Rest, which only the store has; never changed
-	next        string        // any of its URLs on the coordinator
-	credentials Credentials
-	retries     int
+	ref          Ref
+	reached      queue.State
+	record       *queue.Record // only on the replica that took the POST; never changed
+	about        *Description  // record's, decoded; may be nil
+	large        bool          // record lacks its Rest, which only the store has; never changed
+	next         string        // any of its URLs on the coordinator
+	credentials  Credentials
+	retries      int
+	startedAlone bool // its first GET was let through without the store's word
 
 	lease   queue.Lease
 	sent    queue.Lease   // what the store has of lease

@@ -48,8 +48,8 @@ func (m *Manager) upkeep() {
 		for _, e := range swept.Lapsed {
 			m.reap(&e)
 		}
-		if len(swept.Owed) > 0 {
-			m.tasks.Go(func() { m.writeOwed(swept.Owed) })
+		if owed := m.owed.reserve(swept.Owed); len(owed) > 0 {
+			m.tasks.Go(func() { m.writeOwed(owed) })
 		}
 		m.cancelDisconnected()
 	}
@@ -130,6 +130,9 @@ func (m *Manager) renewLeases() error {
 		t.checked, t.reported = now, max(t.reported, renewals[i].Progress.Seen)
 		if states[i] != queue.Waiting {
 			t.wake()
+		}
+		if states[i] == queue.Ended && t.startedAlone {
+			m.tasks.Go(func() { m.cancelLateStart(t, renewals[i].Key) })
 		}
 		m.mu.Unlock()
 	}

@@ -79,7 +79,8 @@ func (v Visit) acknowledge() {
 // earlier GET has been sent, though it got no answer.
 func (v Visit) Start(overdue, attempted bool) *protocol.Failure {
 	e, err := v.m.store.Start(v.m.life, v.lease(), v.ref.QueryID)
-	switch known := err == nil && !e.State.Before(queue.Submitted); {
+	known := err == nil && !e.State.Before(queue.Submitted)
+	switch {
 	case e.State == queue.Ended && e.Ran && e.Cause == "" && e.QueryID == v.ref.QueryID:
 		return nil // a replay, which is the coordinator's to answer
 	case refusalOf(&e) != nil && (e.Ran || e.State == queue.Running || attempted):
@@ -98,7 +99,7 @@ func (v Visit) Start(overdue, attempted bool) *protocol.Failure {
 	if v.t.unsent != nil && v.t.reached != queue.Running {
 		return failureOf(audit.Canceled)
 	}
-	v.t.reached = queue.Running
+	v.t.reached, v.t.startedAlone = queue.Running, !known
 	return nil
 }
 

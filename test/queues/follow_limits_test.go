@@ -110,3 +110,16 @@ func TestAMissingOrForbiddenEntryIsNoEvidence(t *testing.T) {
 		})
 	}
 }
+
+func TestQueriesAreFollowedThoughTheirListCannotBeRead(t *testing.T) {
+	rig.OnBothStores(t, oneSlot(""), func(t *testing.T, r *rig.Rig) {
+		r.Clusters[0].Inject(scripted.Lists, scripted.UntilLifted, scripted.NotJSON())
+		fetchOne(r, r.User("alice"), earlyRows(1)).Audited(audit.Finished)
+		logs := ""
+		for _, g := range r.Gateways {
+			logs += g.Log()
+		}
+		assert.Contains(t, logs, "list of queries is too large, too slow or unreadable")
+		r.AwaitIdle()
+	})
+}

@@ -104,3 +104,17 @@ func TestACancelStaysOwedToACoordinatorThatCouldNotBeReached(t *testing.T) {
 		r.AwaitIdle()
 	})
 }
+
+func TestAKillStaysOwedThoughTheGatewayWasCancellingTheQueryAlready(t *testing.T) {
+	rig.OnBothStores(t, oneSlot("retry: {max_elapsed: 3s}\n"+hastyAlice), func(t *testing.T, r *rig.Rig) {
+		q, busy := r.User("alice").Start(), refuseStops(r.Clusters[0])
+		busy.AwaitHits(t, 1)
+		status, body := r.Gateways[0].Admin(http.MethodDelete, "/api/v1/queries/"+q.FirstID, "")
+		require.Equal(t, http.StatusAccepted, status, body)
+		q.Audited(audit.Unknown)
+		busy.Lift()
+
+		assert.Equal(t, "FAILED", r.Clusters[0].AwaitEnded(t, q.FirstID).State)
+		r.AwaitIdle()
+	})
+}

@@ -130,6 +130,31 @@ func TestAFinishedWriteWhoseClientNeverReturnsIsAuditedAsFinished(t *testing.T) 
 	})
 }
 
+func TestAFinishedWriteStaysFinishedWhenItsCoordinatorForgetsIt(t *testing.T) {
+	rig.OnBothStores(t, oneSlot(hastyAlice), func(t *testing.T, r *rig.Rig) {
+		q := finishedWrite(t, r, "alice")
+		r.User("bob").Exec("SELECT 1") // its slot is free, so its end is known
+		r.Clusters[0].Inject(scripted.ForQuery(q.Page.ID, scripted.Any), scripted.UntilLifted, scripted.Refuse(http.StatusGone))
+		assert.EqualValues(t, scripted.CPUTimeMillis, q.Audited(audit.Finished).CPUMillis)
+		r.AwaitIdle()
+	})
+}
+
+func TestAClusterIsNotDrainedBecauseRedisHasLostItsCount(t *testing.T) {
+	t.Parallel()
+	o := drainable("")
+	o.Replicas = 1
+	r := rig.Start(t, o)
+	q := r.User("alice").Start()
+	drain(t, r)
+	for range 3 { // a repair may come in between
+		require.NoError(t, r.Redis.Client().Del(t.Context(), "gateway:v1:{queries}:cluster:a").Err())
+		assert.Equal(t, "draining", drainStates(t, r.Gateways[0])[0].State)
+	}
+	q.Finish()
+	awaitUnread(t, r, 0)
+}
+
 func TestADrainWaitsForEveryClientThatMayHaveRowsLeft(t *testing.T) {
 	rig.OnBothStores(t, onPresto(drainable("")), func(t *testing.T, r *rig.Rig) {
 		bob := r.User("bob")

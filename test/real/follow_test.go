@@ -144,7 +144,10 @@ func (l *limited) startOnPresto(sql string) *client.Query {
 
 func TestFollow_AWriteThatPrestoFinishesUnseenKeepsItsCount(t *testing.T) {
 	l := startLimited(t, lab.Coordinators(t, lab.Presto, 1)[0])
-	query := l.startOnPresto("INSERT INTO " + memoryTable(t, l.coordinator) + " SELECT x FROM " + l.coordinator.SlowTable(t, 3))
+	insert := "INSERT INTO " + memoryTable(t, l.coordinator) + " SELECT x FROM " + l.coordinator.SlowTable(t, 3)
+	// Presto takes a query's output, and so can finish it, only once it has been polled while it runs.
+	query := l.readUntil(insert, func(page client.Page) bool { return len(page.Columns) > 0 })
+	l.awaitFreeSlot(query)
 	require.Nil(t, query.Last.Page.UpdateCount)
 	require.NoError(t, query.Finish(t.Context()))
 

@@ -1,6 +1,7 @@
 package replicas
 
 import (
+	"net/http"
 	"os"
 	"strings"
 	"testing"
@@ -57,6 +58,22 @@ func TestAWriteThatStartsOnACutOffReplicaKeepsItsSlotAndItsRecord(t *testing.T) 
 	r.AwaitIdle()
 	_, peak := r.Clusters[0].RunningFor("alice")
 	assert.Equal(t, 1, peak)
+}
+
+func TestAKilledQueryThatStartsOnACutOffReplicaIsKilledWhenThatIsBack(t *testing.T) {
+	t.Parallel()
+	r, link := startLinked(t, "")
+	alone, other := r.Gateways[0], r.Gateways[1]
+	q := r.User("alice").Via(alone).PostLong()
+	link.Cut()
+	status, body := other.Admin(http.MethodDelete, "/api/v1/queries/"+q.FirstID, "")
+	require.Equal(t, http.StatusAccepted, status, body)
+	q.Poll()
+	r.Clusters[0].AwaitStarted(t, q.SQL)
+
+	link.Mend()
+	assert.Equal(t, "ADMINISTRATIVELY_KILLED", r.Clusters[0].AwaitEnded(t, q.FirstID).ErrorName)
+	r.AwaitLoad(0, 0)
 }
 
 func TestALostReplyToAnAdmissionIsAuditedOnce(t *testing.T) {
