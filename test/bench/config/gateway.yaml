@@ -27,3 +27,7 @@ routing:
 # Gathering the crowd takes longer than a coordinator would hold a poll.
 retry: {max_silence: 4m}
 {{end}}
+{{if .Slots}}
+# The default counts a second descriptor for each client, which one that waits does not need.
+limits: {max_connections: 100000}
+{{end}}
