@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"math"
 	"net/http"
 	"strconv"
 	"strings"
@@ -66,9 +67,10 @@ type queryInfo struct {
 		QueuedTime, ElapsedTime, TotalCPUTime quantity
 		PeakUserMemoryReservation             quantity
 		OutputPositions                       *int64
-		// Later Trinos have only the processed figures, and show those on pages.
-		RawInputPositions, ProcessedInputPositions *int64
-		RawInputDataSize, ProcessedInputDataSize   *quantity
+		// Later Trinos have no raw figures. Their pages show the processed rows, and the physical and network bytes.
+		RawInputPositions, ProcessedInputPositions          *int64
+		RawInputDataSize                                    *quantity
+		PhysicalInputDataSize, InternalNetworkInputDataSize quantity
 	}
 }
 
@@ -81,7 +83,7 @@ func (q *queryInfo) report() Report {
 		UpdateType: cmp.Or(q.UpdateType, q.UpdateInfo.UpdateType), NoOutput: stats.OutputPositions != nil && *stats.OutputPositions == 0,
 		Queued: time.Duration(stats.QueuedTime), Elapsed: time.Duration(stats.ElapsedTime), CPU: time.Duration(stats.TotalCPUTime),
 		Rows:       *cmp.Or(stats.RawInputPositions, stats.ProcessedInputPositions, new(int64)),
-		Bytes:      int64(*cmp.Or(stats.RawInputDataSize, stats.ProcessedInputDataSize, new(quantity))),
+		Bytes:      int64(*cmp.Or(stats.RawInputDataSize, new(stats.PhysicalInputDataSize+stats.InternalNetworkInputDataSize))),
 		PeakMemory: int64(stats.PeakUserMemoryReservation),
 	}
 	if !r.Ended && !stats.CreateTime.IsZero() && !stats.LastHeartbeat.IsZero() {
@@ -116,7 +118,7 @@ func (q *quantity) UnmarshalJSON(data []byte) error {
 	_ = json.Unmarshal(data, &text)
 	unit := strings.TrimLeft(text, "0123456789.")
 	number, _ := strconv.ParseFloat(strings.TrimSuffix(text, unit), 64)
-	*q = quantity(number*units[unit] + 0.5)
+	*q = quantity(math.Round(number * units[unit]))
 	return nil
 }
 

@@ -23,8 +23,9 @@ func TestADetailBecomesAReport(t *testing.T) {
 			`{"state":"FINISHED","finalQueryInfo":false,"queryStats":{"rawInputPositions":0,"rawInputDataSize":"0B","processedInputPositions":7,"processedInputDataSize":"9B"}}`,
 			Report{State: Finished, Ended: true},
 		},
-		"the processed input counts otherwise": {
-			`{"state":"FINISHED","finalQueryInfo":true,"updateType":"DROP TABLE","queryStats":{"outputPositions":0,"processedInputPositions":7,"processedInputDataSize":"9B"}}`,
+		"otherwise it counts what pages count": {
+			`{"state":"FINISHED","finalQueryInfo":true,"updateType":"DROP TABLE","queryStats":{"outputPositions":0,"processedInputPositions":7,
+			"processedInputDataSize":"99B","physicalInputDataSize":"4B","internalNetworkInputDataSize":"5B"}}`,
 			Report{State: Finished, Ended: true, Final: true, UpdateType: "DROP TABLE", NoOutput: true, Rows: 7, Bytes: 9},
 		},
 		"a failure without its cause is no end yet": {`{"state":"FAILED"}`, Report{State: Failed, Final: true}},
