@@ -13,6 +13,8 @@ const (
 	settling = 3 * time.Second
 	// endMemory is how long other replicas may still believe that an ended query is open.
 	endMemory = 2 * recheck
+	// maxUnreadEnds bounds the ends that are remembered for longer, because their clients may yet fetch the last page.
+	maxUnreadEnds = 10_000
 )
 
 // recentEnd is a tombstone that the store could yet lose while it matters.
@@ -66,5 +68,9 @@ func (m *Manager) forgetOldEnds() {
 	now := m.Now()
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.recentEnds = slices.DeleteFunc(m.recentEnds, func(end recentEnd) bool { return now.Sub(end.at) > endMemory })
+	excess := len(m.recentEnds) - maxUnreadEnds
+	m.recentEnds = slices.DeleteFunc(m.recentEnds, func(end recentEnd) bool {
+		excess--
+		return now.Sub(end.at) > endMemory && (excess >= 0 || now > end.Deadline || !end.Progress.Unread)
+	})
 }

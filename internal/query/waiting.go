@@ -42,12 +42,15 @@ func (v Visit) Woken() <-chan struct{} {
 	return v.t.woken
 }
 
-// wake passes on the store's hint that a held query has news.
+// wake passes on the store's hint that a held query has news, or that a running one has ended.
 func (m *Manager) wake(key string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if t := m.tracked[key]; t != nil {
 		t.wake()
+		if t.reached == queue.Running {
+			t.checked = 0 // the next renewal asks
+		}
 	}
 }
 

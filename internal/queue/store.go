@@ -59,7 +59,7 @@ type Store interface {
 	// Sync announces a replica and merges its drain flags with the others'.
 	Sync(ctx context.Context, replica string, drains Drains) (Fleet, error)
 	// Watch calls wake with the key of each held query that is worth polling
-	// again, until ctx ends. Calls may be lost.
+	// again, or that another replica has ended unread, until ctx ends. Calls may be lost.
 	Watch(ctx context.Context, wake func(key string))
 
 	// Find returns a query by its key or its coordinator's id, with About and

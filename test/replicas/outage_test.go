@@ -264,6 +264,21 @@ func TestAQueryThatEndedJustBeforeRedisLostItsDataStaysEnded(t *testing.T) {
 	o.AwaitIdle()
 }
 
+func TestAQueryThatEndedUnreadStaysEndedThoughRedisLosesItsDataLater(t *testing.T) {
+	r := start(t, rig.Options{Replicas: 2, Coordinator: scripted.Options{Engine: scripted.Presto}, Config: "cancel: {start_within: 5s}"})
+	q := r.User("alice").Post(r.Statement(scripted.Plan{EndsEarly: true, Pages: []scripted.Page{{Generate: 1}, {Generate: 1}}}))
+	q.PollUntil("a row arrives", func() bool { return len(q.Rows) > 0 }).Audited(audit.Finished)
+	awaitSweep(r, r.Gateways[0]) // which takes longer than other ends are remembered
+
+	r.Redis.Kill()
+	awaitStoreUp(r, 0)
+	assert.Len(t, q.Finish().Rows, 2)
+	r.Redis.Restart()
+	awaitStoreUp(r, 1)
+	awaitSweep(r, r.Gateways[0])
+	r.AwaitIdle()
+}
+
 func TestAStatementWhoseSessionCannotBeReadDoesNotRun(t *testing.T) {
 	inEveryOutage(t, twoByTwo(""), func(t *testing.T, o *outage) {
 		stored, own := curl(o.Rig, "alice", "X-Trino-Catalog: hive"), driver(o.Rig, "alice")

@@ -141,6 +141,9 @@ local function finish(ending)
     count_unread(e)
   end
 
+  -- A replica that missed this end would record it again if the last page came during an outage.
+  if ending.unread then wake(key) end
+
   local text, payloads = cjson.encode(e), base .. 'query:' .. key
   call('SET', base .. 'ended:' .. key, text, 'PX', keep_ms(e))
   if e.query_id then call('SET', base .. 'id:' .. e.query_id, key, 'PX', keep_ms(e)) end
