@@ -151,8 +151,9 @@ func (q *query) state() string {
 	return byEngine(q.Engine, "WAITING_FOR_PREREQUISITES", "QUEUED")
 }
 
+// elapsed is a millisecond at least, as on a real engine.
 func (q *query) elapsed() time.Duration {
-	return cmp.Or(q.endTime, time.Now()).Sub(q.created)
+	return max(cmp.Or(q.endTime, time.Now()).Sub(q.created), time.Millisecond)
 }
 
 // queuedTime is the time in the coordinator's own queue.
