@@ -78,7 +78,7 @@ func (c *Coordinator) queryStats(q *query, whole bool) object {
 		stats = append(stats, member{"rawInputDataSize", size}, member{"rawInputPositions", q.rows})
 	}
 	if whole {
-		stats = append(stats, member{"processedInputDataSize", "1GB"}, member{"physicalInputDataSize", size}, member{"processedInputPositions", q.rows},
+		stats = append(stats, member{"processedInputDataSize", "999MB"}, member{"physicalInputDataSize", size}, member{"processedInputPositions", q.rows},
 			member{"outputPositions", q.output()}, member{"lastHeartbeat", q.heartbeat.Format(timeLayout)})
 	}
 	if q.hasEnded() {
