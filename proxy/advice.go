@@ -43,6 +43,12 @@ func (a *advice) untrustedProxy(peer netip.Addr) {
 	}
 }
 
+func (a *advice) droppedRetryURL(user string) {
+	if a.isDue("retryUrl", "") {
+		a.logger.Warn("ignoring a statement's retryUrl: Presto's retry on another cluster would run past the gateway's rules, limits and audit log", "user", user)
+	}
+}
+
 // aboutCredentials looks at how a cluster answered a POST that came by scheme.
 func (a *advice) aboutCredentials(cluster *routing.Cluster, hasCredentials bool, scheme string, status int) {
 	if cluster.TLS() != nil {

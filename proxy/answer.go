@@ -10,6 +10,7 @@ import (
 
 	"github.com/presto-gateway/gateway/internal/protocol"
 	"github.com/presto-gateway/gateway/internal/ticket"
+	"github.com/presto-gateway/gateway/internal/webui"
 )
 
 func setText(response *fasthttp.Response, status int, message string) {
@@ -19,8 +20,15 @@ func setText(response *fasthttp.Response, status int, message string) {
 	response.SetBodyString(message + "\n")
 }
 
-// refuseHTTP answers a request that is no step of a query.
-func (c *call) refuseHTTP(status int, message string) { setText(&c.http.Response, status, message) }
+// refuseHTTP answers a request that is no step of a query. A browser gets a
+// page, which tries again by itself if the cause may pass.
+func (c *call) refuseHTTP(status int, message string) {
+	if c.navigates() && !strings.HasPrefix(c.path, "/v1/") {
+		c.sendNotice(status, &webui.Notice{Title: http.StatusText(status), Sentences: []string{message}, Refreshes: status == http.StatusServiceUnavailable})
+		return
+	}
+	setText(&c.http.Response, status, message)
+}
 
 func (c *call) refuseRequest(cause error) {
 	status := http.StatusBadRequest
@@ -51,14 +59,16 @@ func (c *call) ownPage(t *ticket.Ticket, state string) *protocol.Page {
 	if id == "" {
 		id = t.Key
 	}
+	name := ""
 	if cluster := c.router.Cluster(t.Site); cluster != nil {
-		c.http.Response.Header.Set(protocol.ClusterHeader, cluster.Name())
+		name = cluster.Name()
+		c.http.Response.Header.Set(protocol.ClusterHeader, name)
 	}
 	stats := protocol.Stats{State: state, Queued: state == "QUEUED", ElapsedMillis: c.queries.Now().Sub(t.Arrived).Milliseconds()}
 	if stats.Queued {
 		stats.QueuedMillis = stats.ElapsedMillis
 	}
-	return &protocol.Page{ID: id, InfoURI: c.origin.url(protocol.InfoPath + "?" + id), Stats: stats}
+	return &protocol.Page{ID: id, InfoURI: c.origin.url(webui.QueryPage(name, id)), Stats: stats}
 }
 
 func (c *call) sendOwn(page *protocol.Page) {
@@ -83,9 +93,20 @@ func (c *call) sendQueued(t *ticket.Ticket) {
 }
 
 // sendRefusal answers a POST with a page that leads to f, because some clients
-// never look at the first page.
+// never look at the first page. A Failure without a name is a success.
 func (c *call) sendRefusal(t *ticket.Ticket, f *protocol.Failure) {
 	c.sendQueued(&ticket.Ticket{Kind: ticket.Refused, Ref: t.Ref, Dialect: t.Dialect, Refusal: *f})
+}
+
+// sendOutcome answers the poll of a statement that the gateway has refused, or carried out itself.
+func (c *call) sendOutcome(t *ticket.Ticket) {
+	if t.Refusal.Name != "" {
+		c.fail(t, &t.Refusal)
+		return
+	}
+	page := c.ownPage(t, "FINISHED")
+	page.UpdateType = "CALL"
+	c.sendOwn(page)
 }
 
 // fail answers a poll with the last page of a failed query.

@@ -2,7 +2,6 @@ package proxy
 
 import (
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/presto-gateway/gateway/internal/protocol"
@@ -82,7 +81,11 @@ func (c *call) handOver(p *placing, turn query.Turn) (result query.Turn, answere
 	if refusal := c.judgeAgain(r, who); refusal != nil {
 		return c.visit.Reject(refusal), false
 	}
-	// A token may have expired in the queue.
+	// A token may have expired in the queue. One of Kerberos works once, and has been used.
+	negotiates := protocol.HasScheme(r.Header.Get("Authorization"), "Negotiate")
+	if negotiates {
+		r.Header.Del("Authorization")
+	}
 	if fresh != "" && protocol.Principal(fresh, claim) == who.principal {
 		r.Header.Set("Authorization", fresh)
 	}
@@ -96,7 +99,7 @@ func (c *call) handOver(p *placing, turn query.Turn) (result query.Turn, answere
 	case f.page == nil:
 		// A client that is refused a token gets a new one and repeats the poll.
 		status := f.reply.Header.StatusCode()
-		if status != http.StatusUnauthorized || !strings.HasPrefix(strings.ToLower(fresh), "bearer ") {
+		if status != http.StatusUnauthorized || !negotiates && !protocol.HasScheme(fresh, "Bearer") {
 			c.visit.Reject(declined(status))
 		}
 		c.pass(f.reply, f.cluster)

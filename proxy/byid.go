@@ -14,7 +14,7 @@ import (
 // byID serves /v1/query/{id}, where the id may be the gateway's or the
 // coordinator's. The query's cluster decides who may see or stop it.
 func (c *call) byID() {
-	id, action, _ := strings.Cut(strings.TrimPrefix(c.path, protocol.QueryPath), "/")
+	id, action, _ := strings.Cut(strings.TrimPrefix(strings.TrimSuffix(c.path, "/"), protocol.QueryPath), "/")
 	reads := action == "" && (c.method == http.MethodGet || c.method == http.MethodHead)
 	stops := (action == "" && c.method == http.MethodDelete) || ((action == "killed" || action == "preempted") && c.method == http.MethodPut)
 	if !protocol.IsQueryID(id) || (!reads && !stops) {
@@ -34,7 +34,7 @@ func (c *call) byID() {
 	}
 	cluster := c.router.Cluster(rec.Site)
 	if rec.State == queue.Missing && !strings.HasPrefix(id, protocol.GatewayIDPrefix) {
-		cluster, rec.QueryID = c.clusterWithoutGuess(), id
+		cluster, rec.QueryID = c.clusterInView(), id
 	}
 	switch {
 	case cluster != nil:

@@ -15,6 +15,7 @@ import (
 	"github.com/presto-gateway/gateway/internal/query"
 	"github.com/presto-gateway/gateway/internal/queue"
 	"github.com/presto-gateway/gateway/internal/ticket"
+	"github.com/presto-gateway/gateway/routing"
 )
 
 // call is one request, from its arrival to the last byte of its answer, which
@@ -35,6 +36,7 @@ type call struct {
 	method, path string
 	params       params
 	origin       origin
+	named        *routing.Cluster // the cluster that the address names, if any
 	dialect      protocol.Engine
 	translated   bool // the cluster speaks the other dialect
 
@@ -55,6 +57,7 @@ func (s *Server) newCall(request *fasthttp.RequestCtx) *call {
 	}
 	c.params = parseParams(string(request.URI().QueryString()))
 	c.origin = c.findOrigin()
+	c.path = c.origin.withoutPrefix(c.path)
 	conn.watch.start()
 	return c
 }
@@ -126,8 +129,9 @@ func withQuery(path, query string) string {
 
 // params is a URL's query string.
 type params struct {
-	forwarded    string // all but the ticket and what would steer the coordinator's URLs
-	ticket, slug string
+	forwarded        string // all but the ticket and what would steer the coordinator's URLs
+	ticket, slug     string
+	retriesElsewhere bool // it had a retryUrl
 }
 
 func parseParams(raw string) params {
@@ -144,6 +148,7 @@ func parseParams(raw string) params {
 			p.ticket = value
 			continue
 		case "retryUrl", "retryExpirationInSeconds":
+			p.retriesElsewhere = true
 			continue
 		case "slug":
 			p.slug += value // so that a second one voids the ticket

@@ -1,17 +1,21 @@
 package proxy
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/valyala/fasthttp"
 
 	"github.com/presto-gateway/gateway/internal/protocol"
+	"github.com/presto-gateway/gateway/internal/query"
+	"github.com/presto-gateway/gateway/internal/queue"
 	"github.com/presto-gateway/gateway/internal/secret"
 	"github.com/presto-gateway/gateway/routing"
 )
@@ -29,7 +33,7 @@ const (
 
 // caller is who a request says it is from. Only a coordinator can verify it.
 type caller struct {
-	user, originalUser, principal string
+	user, originalUser, principal string // as text
 }
 
 // login is the user before any SET SESSION AUTHORIZATION.
@@ -49,8 +53,8 @@ func (c *call) readCaller(h http.Header) (caller, error) {
 	user, userErr := only("user", h[protocol.Presto.Header("User")], h[protocol.Trino.Header("User")])
 	original, originalErr := only("original user", h[c.dialect.Header("Original-User")])
 	authorization, authorizationErr := only("Authorization", h["Authorization"])
-	who := caller{originalUser: original, principal: protocol.Principal(authorization, c.cfg.Identity.TokenClaim)}
-	who.user = cmp.Or(user, who.principal)
+	who := caller{originalUser: protocol.HeaderText(original), principal: protocol.Principal(authorization, c.cfg.Identity.TokenClaim)}
+	who.user = cmp.Or(protocol.HeaderText(user), who.principal)
 	if max(len(who.user), len(who.originalUser), len(who.principal)) > maxNameSize {
 		return who, fmt.Errorf("its user's name is over %d bytes", maxNameSize)
 	}
@@ -95,8 +99,24 @@ type verdict int
 const (
 	unchecked verdict = iota // none could be asked
 	accepted
-	refused // and the client has been sent the refusal
+	refused  // and the client has been sent the refusal
+	stranger // the query in question is another's
 )
+
+const cannotCheck = "No coordinator can be reached to check your credentials. Try again later."
+
+// checkOwner tells whether the caller submitted a query, and has valid credentials.
+func (c *call) checkOwner(rec *queue.Record, who caller, h http.Header) verdict {
+	owner := query.Describe(rec)
+	if who.principal != owner.Principal || (!strings.EqualFold(who.user, owner.User) && (who.user == "" || !strings.EqualFold(who.user, owner.OriginalUser))) {
+		return stranger
+	}
+	digest := c.digestOf(h, who, owner.Group)
+	if bytes.Equal(digest[:], owner.Credential) {
+		return accepted
+	}
+	return c.checkCaller(h, digest, c.router.Peek(owner.Group, owner.Dialect, owner.User).Clusters)
+}
 
 // checkCaller asks the first of clusters that answers whether it accepts the credentials in h.
 func (c *call) checkCaller(h http.Header, digest credentialDigest, clusters []*routing.Cluster) verdict {

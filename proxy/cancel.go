@@ -1,11 +1,8 @@
 package proxy
 
 import (
-	"bytes"
 	"net/http"
-	"strings"
 
-	"github.com/presto-gateway/gateway/internal/query"
 	"github.com/presto-gateway/gateway/internal/queue"
 	"github.com/presto-gateway/gateway/internal/ticket"
 )
@@ -61,19 +58,15 @@ func (c *call) cancelByTicket(t *ticket.Ticket) {
 // cancelUnstartedByID cancels a query that no coordinator can authorize a cancel
 // for. It returns false, without an answer, if the query turns out to be running.
 func (c *call) cancelUnstartedByID(rec *queue.Record, who caller, h http.Header) (answered bool) {
-	owner := query.Describe(rec)
-	if who.principal != owner.Principal || (!strings.EqualFold(who.user, owner.User) && (who.user == "" || !strings.EqualFold(who.user, owner.OriginalUser))) {
+	switch c.checkOwner(rec, who, h) {
+	case stranger:
 		c.refuseHTTP(http.StatusForbidden, "A query that has not started can be cancelled only with the user and credentials that submitted it.")
 		return true
-	}
-	if digest := c.digestOf(h, who, owner.Group); !bytes.Equal(digest[:], owner.Credential) {
-		switch c.checkCaller(h, digest, c.router.Peek(owner.Group, owner.Dialect, owner.User).Clusters) {
-		case refused:
-			return true
-		case unchecked:
-			c.refuseHTTP(http.StatusServiceUnavailable, "No coordinator can be reached to check your credentials. Try again later.")
-			return true
-		}
+	case refused:
+		return true
+	case unchecked:
+		c.refuseHTTP(http.StatusServiceUnavailable, cannotCheck)
+		return true
 	}
 	e, err := c.queries.CancelUnstarted(rec.Key)
 	switch {

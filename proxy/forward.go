@@ -80,9 +80,9 @@ func (c *call) clusterOr404(ref string) *routing.Cluster {
 	return cluster
 }
 
-// askCluster serves a question that is about no query, such as /v1/info.
+// askCluster serves a question that changes nothing, such as /v1/info.
 func (c *call) askCluster() {
-	if cluster := c.clusterInView(); cluster != nil {
-		c.pass(c.forward(cluster, c.target()), cluster)
+	if cluster, target := c.clusterAsked(); cluster != nil {
+		c.pass(c.forward(cluster, target), cluster)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"github.com/presto-gateway/gateway/internal/protocol"
+	"github.com/presto-gateway/gateway/internal/webui"
 	"github.com/presto-gateway/gateway/routing"
 )
 
@@ -127,6 +128,8 @@ func (c *call) copyHeaders(from *fasthttp.ResponseHeader, cluster *routing.Clust
 		case dropped.has(name) || string(name) == "Alt-Svc":
 		case string(name) == "Location":
 			to.AddBytesK(name, c.relocate(string(value), cluster))
+		case string(name) == "Set-Cookie" && c.origin.prefix != "":
+			to.AddBytesK(name, webui.CookieUnder(c.origin.prefix, string(value)))
 		case strings.EqualFold(string(name), "WWW-Authenticate"):
 			to.AddBytesK(name, c.ownOAuthURLs(string(value), cluster))
 		default:

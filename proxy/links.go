@@ -2,19 +2,25 @@ package proxy
 
 import (
 	"errors"
+	neturl "net/url"
 	"strings"
 	"time"
 
 	"github.com/presto-gateway/gateway/internal/protocol"
 	"github.com/presto-gateway/gateway/internal/query"
 	"github.com/presto-gateway/gateway/internal/ticket"
+	"github.com/presto-gateway/gateway/internal/webui"
 	"github.com/presto-gateway/gateway/rewrite"
+	"github.com/presto-gateway/gateway/routing"
 )
 
 // relayLifetime is how long Trino keeps a spooled segment by default.
 const relayLifetime = 12 * time.Hour
 
-var errForeignURL = errors.New("its page has a URL that is not one of this query's")
+var (
+	errForeignURL = errors.New("its page has a URL that is not one of this query's")
+	errOtherQuery = errors.New("its page leads to another query, as Presto's retry on another cluster does, which would run past the gateway's rules and limits")
+)
 
 // appendURL appends the gateway's URL for a coordinator's path and query, with t as its ticket.
 func (c *call) appendURL(dst []byte, t *ticket.Ticket, target string) []byte {
@@ -40,21 +46,19 @@ func (c *call) appendURL(dst []byte, t *ticket.Ticket, target string) []byte {
 // links points one page's URLs at the gateway.
 type links struct {
 	*call
-	next ticket.Ticket // for the nextUri; an empty QueryID is filled in from it
+	cluster *routing.Cluster
+	next    ticket.Ticket // for the nextUri; an empty QueryID is filled in from it
 	// target is the nextUri's path and query on the coordinator, once seen.
 	target string
 }
 
 func (l *links) AppendLink(dst []byte, link rewrite.Link, url []byte) ([]byte, error) {
 	target := targetOf(string(url))
-	path, params, _ := strings.Cut(target, "?")
+	path, _, _ := strings.Cut(target, "?")
 	shape, id := protocol.ShapeOf(path)
 	switch {
 	case link == rewrite.Info:
-		if path != protocol.InfoPath || !protocol.IsQueryID(params) {
-			params = protocol.FindQueryID(target)
-		}
-		return l.origin.appendURL(dst, protocol.InfoPath+"?", params), nil
+		return l.appendInfoURL(dst, url, target), nil
 	case link == rewrite.Next && (shape == protocol.Queued || shape == protocol.Executing || shape == protocol.Retry):
 		if l.next.QueryID == "" {
 			l.next.QueryID = id
@@ -63,6 +67,7 @@ func (l *links) AppendLink(dst []byte, link rewrite.Link, url []byte) ([]byte, e
 			l.target = target
 			return l.appendURL(dst, &l.next, target), nil
 		}
+		return nil, errOtherQuery
 	case link == rewrite.PartialCancel && shape == protocol.PartialCancel,
 		(link == rewrite.Segment || link == rewrite.Ack) && shape == protocol.Segment:
 		relay := ticket.Ticket{Kind: ticket.Relay, Ref: query.Ref{Site: l.next.Site}, Dialect: l.next.Dialect, Translated: l.next.Translated}
@@ -72,6 +77,23 @@ func (l *links) AppendLink(dst []byte, link rewrite.Link, url []byte) ([]byte, e
 	}
 	return nil, errForeignURL
 }
+
+// appendInfoURL appends the address of the query's page, unless the coordinator
+// has been set to name a page elsewhere (query.info-url-template).
+func (l *links) appendInfoURL(dst, url []byte, target string) []byte {
+	_, host, _ := strings.Cut(string(url[:len(url)-len(target)]), "://")
+	own := host == "" || hostnameOf(host) == hostnameOf(l.cluster.URL().Host) || hostnameOf(host) == hostnameOf(l.origin.host)
+	id, old := strings.CutPrefix(target, protocol.InfoPath+"?")
+	if !old {
+		_, id, _ = strings.Cut(target, "#/queries/")
+	}
+	if !own || !strings.HasPrefix(target, "/ui") || !protocol.IsQueryID(id) {
+		return append(dst, url...)
+	}
+	return l.origin.appendURL(dst, webui.QueryPage(l.cluster.Name(), id))
+}
+
+func hostnameOf(host string) string { return (&neturl.URL{Host: host}).Hostname() }
 
 // targetOf returns a URL's path and query.
 func targetOf(url string) string {

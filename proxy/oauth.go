@@ -32,9 +32,10 @@ func (c *call) ownOAuthURLs(text string, cluster *routing.Cluster) string {
 
 // markState adds the cluster to the state of a redirect to an identity
 // provider, which echoes it to the callback. Other locations stay as they are.
+// The coordinator does not know the gateway's prefix, so the callback has none.
 func (c *call) markState(to *url.URL, location string, cluster *routing.Cluster) string {
 	params := to.Query()
-	if params.Get("redirect_uri") != c.origin.url(oauthCallback) || !params.Has("state") {
+	if params.Get("redirect_uri") != c.origin.scheme+"://"+c.origin.host+oauthCallback || !params.Has("state") {
 		return location
 	}
 	params.Set("state", cluster.Name()+stateSeparator+params.Get("state"))

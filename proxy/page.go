@@ -47,7 +47,7 @@ func (c *call) fetch(cluster *routing.Cluster, req *fasthttp.Request, next *tick
 //go:noinline
 func (c *call) open(cluster *routing.Cluster, reply *upstream.Reply, next *ticket.Ticket) (f *fetched, err error) {
 	f = &c.fetched
-	*f = fetched{cluster: cluster, reply: reply, links: links{call: c, next: next.Untroubled()}}
+	*f = fetched{cluster: cluster, reply: reply, links: links{call: c, cluster: cluster, next: next.Untroubled()}}
 	switch status := reply.Header.StatusCode(); {
 	case status >= http.StatusBadRequest:
 		return f, nil

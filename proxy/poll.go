@@ -8,7 +8,6 @@ import (
 
 	"github.com/valyala/fasthttp"
 
-	"github.com/presto-gateway/gateway/internal/coordinator"
 	"github.com/presto-gateway/gateway/internal/protocol"
 	"github.com/presto-gateway/gateway/internal/queue"
 	"github.com/presto-gateway/gateway/internal/redisconn"
@@ -221,7 +220,7 @@ func (c *call) heartbeat(t *ticket.Ticket, shape protocol.Shape) {
 	}
 	c.beginVisit(t)
 	cluster := c.router.Cluster(t.Site)
-	if shape != protocol.Executing || cluster == nil || !takesHeartbeats(cluster) {
+	if shape != protocol.Executing || cluster == nil || !releaseOf(cluster).TakesHeartbeats() {
 		return
 	}
 	req := c.newRequest(cluster, http.MethodHead, c.target(), c.clientHeaders)
@@ -229,10 +228,4 @@ func (c *call) heartbeat(t *ticket.Ticket, shape protocol.Shape) {
 	if reply, err := c.exchange(cluster, req, c.answerBy()); err == nil {
 		c.pass(reply, cluster)
 	}
-}
-
-// takesHeartbeats reports whether a HEAD is safe on cluster. Older engines take
-// it for a GET and skip a page.
-func takesHeartbeats(cluster *routing.Cluster) bool {
-	return coordinator.TrinoRelease(cluster.Engine(), cluster.Version()) >= 475
 }

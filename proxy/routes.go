@@ -2,36 +2,54 @@ package proxy
 
 import (
 	"net/http"
+	"regexp"
 	"strings"
 
 	"github.com/presto-gateway/gateway/internal/protocol"
 	"github.com/presto-gateway/gateway/internal/ticket"
+	"github.com/presto-gateway/gateway/internal/webui"
 )
+
+// questions are the routes that only read, and that coordinators serve to clients and their UI.
+var questions = regexp.MustCompile(`^/v1/(info(/state|/coordinator)?|status|cluster|query|queryState(/\w+)?|` +
+	`taskInfo/[^/]+|worker/[^/]+/(status|thread)|resourceGroupState(/.+)?)$`)
 
 // route is the whole list of what the client port serves. It goes by the same
 // bytes that are forwarded, so no path can reach a coordinator as another.
 func (c *call) route() {
-	reads := c.method == http.MethodGet || c.method == http.MethodHead
-	under := func(prefix string) bool { return strings.HasPrefix(c.path, prefix) }
-	switch {
-	case !protocol.IsPlainPath(c.path):
+	if !protocol.IsPlainPath(c.path) {
 		c.refuseHTTP(http.StatusNotFound, "The gateway serves no path with escapes, dot segments or empty segments.")
-	case c.path == protocol.StatementPath && c.method == http.MethodPost:
+		return
+	}
+	if name, rest := webui.Split(c.path); name != "" {
+		if c.named, c.path = c.clusterOr404(name), rest; c.named == nil {
+			return
+		}
+	}
+	path := strings.TrimSuffix(c.path, "/") // coordinators ignore it
+	reads := c.method == http.MethodGet || c.method == http.MethodHead
+	under := func(prefix string) bool { return strings.HasPrefix(path, prefix) }
+	switch {
+	case path == protocol.StatementPath && c.method == http.MethodPost:
 		c.submit()
+	case under(protocol.StatementPath+"/") && c.method == http.MethodPut && c.params.ticket == "":
+		c.refuseHTTP(http.StatusMethodNotAllowed, "The gateway does not take a statement under an id of the client's choice, since it may submit a statement to several clusters before one runs it. Send it with POST /v1/statement.")
 	case under(protocol.StatementPath+"/") || under("/v1/stage/") || under("/v1/spooled/"):
 		c.redeem()
 	case under(protocol.QueryPath):
 		c.byID()
-	case c.path == protocol.StatementPath && c.method == http.MethodHead,
-		reads && (c.path == "/v1/info" || c.path == "/v1/info/state" || c.path == "/v1/cluster" || c.path == "/v1/query" || c.path == "/v1/queryState"):
+	case path == protocol.StatementPath && c.method == http.MethodHead, reads && questions.MatchString(path):
 		c.askCluster()
-	case reads && (c.path == "/" || c.path == "/ui"):
+	case reads && c.named == nil && (path == "" || c.path == "/ui"):
 		c.redirect("/ui/")
-	case under("/ui/") && (reads || c.method == http.MethodPost || c.method == http.MethodPut):
+	case reads && path == "/logout":
+		c.path = "/ui/logout"
+		c.browse()
+	case (path == "/ui" || under("/ui/")) && webui.Serves(c.method, c.path):
 		c.browse()
 	case under(oauthPath) && (reads || c.method == http.MethodDelete):
 		c.authorize()
-	case c.path == protocol.StatementPath:
+	case path == protocol.StatementPath:
 		c.http.Response.Header.Set("Allow", "POST, HEAD")
 		c.refuseHTTP(http.StatusMethodNotAllowed, "Send SQL with POST.")
 	default:
@@ -62,7 +80,7 @@ func (c *call) redeem() {
 	case c.method != http.MethodGet:
 		c.refuseHTTP(http.StatusMethodNotAllowed, "A nextUri takes GET, HEAD and DELETE.")
 	case t.Kind == ticket.Refused:
-		c.fail(t, &t.Refusal)
+		c.sendOutcome(t)
 	case t.Kind == ticket.Held:
 		c.await(t)
 	default:

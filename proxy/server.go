@@ -63,6 +63,7 @@ type Server struct {
 	callers      *knownCallers
 	encoders     *encoders
 	advice       *advice
+	relinking    chan struct{} // has a place for each file of a UI that is being rewritten
 }
 
 // New returns a Server.
@@ -76,6 +77,7 @@ func New(o Options) *Server {
 		callers:      newKnownCallers(),
 		encoders:     newEncoders(),
 		advice:       newAdvice(o.Logger),
+		relinking:    make(chan struct{}, 4),
 	}
 }
 

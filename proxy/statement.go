@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
-	"maps"
 	"net/http"
 	"slices"
 
@@ -26,12 +25,14 @@ type statement struct {
 	session *sessions.Turn
 	digest  credentialDigest
 	refusal *protocol.Failure
+	caller  caller
+	victim  *queue.Record // the query that it kills, if that has not started
 }
 
 // readStatement applies the session and the rules to a POST. An error means
 // that it is no statement at all.
 func (c *call) readStatement() (*statement, error) {
-	req := &request{Target: c.target(), Header: collect(c.clientHeaders), SQL: string(c.http.Request.Body())}
+	req := &request{Target: withQuery(protocol.StatementPath, c.params.forwarded), Header: collect(c.clientHeaders), SQL: string(c.http.Request.Body())}
 	if len(bytes.TrimSpace(c.http.Request.Body())) == 0 {
 		return nil, errors.New("its SQL statement is empty")
 	}
@@ -46,8 +47,11 @@ func (c *call) readStatement() (*statement, error) {
 
 	turn, refusal := c.beginSession(who, req.Header)
 	// The session may have switched the user.
-	who.user = cmp.Or(req.Header.Get(c.dialect.Header("User")), who.user)
-	who.originalUser = req.Header.Get(c.dialect.Header("Original-User"))
+	who.user = cmp.Or(protocol.HeaderText(req.Header.Get(c.dialect.Header("User"))), who.user)
+	who.originalUser = protocol.HeaderText(req.Header.Get(c.dialect.Header("Original-User")))
+	if c.params.retriesElsewhere {
+		c.advice.droppedRetryURL(who.user)
+	}
 
 	req.ClientIP, req.Stored = c.origin.client.String(), turn.Properties[c.dialect]
 	if req.Stored == nil {
@@ -57,7 +61,7 @@ func (c *call) readStatement() (*statement, error) {
 	req.addProperties(decision.Properties)
 	req.addProperties(turn.Properties) // later, so they win
 
-	s := &statement{request: req, session: turn, digest: c.digestOf(req.Header, who, decision.Group)}
+	s := &statement{request: req, session: turn, caller: who, digest: c.digestOf(req.Header, who, decision.Group)}
 	s.ticket = &ticket.Ticket{
 		Dialect: c.dialect, Target: ticket.Target{Group: decision.Group},
 		Session: string(turn.Token), Commits: decision.Scan.Statement == "COMMIT",
@@ -81,8 +85,11 @@ func (c *call) beginSession(who caller, h http.Header) (*sessions.Turn, *protoco
 		// Only the user header would keep callers apart, and any of them can send any.
 		return &sessions.Turn{}, protocol.Failf(protocol.PermissionDenied, "A named session needs credentials that name their principal: Basic, or a token with the claim %q (identity.token_claim).", c.cfg.Identity.TokenClaim)
 	}
+	// Stored sessions are filed under the bytes of these names.
+	principal := protocol.PrincipalBytes(h.Get("Authorization"), c.cfg.Identity.TokenClaim)
+	login := cmp.Or(h.Get(c.dialect.Header("Original-User")), h.Get(protocol.Presto.Header("User")), h.Get(protocol.Trino.Header("User")), principal)
 	turn, refusal := c.sessions.Begin(c.ctx, sessions.Request{
-		Dialect: c.dialect, User: who.login(), Principal: who.principal, Secure: c.origin.scheme == "https", Header: h,
+		Dialect: c.dialect, User: login, Principal: principal, Secure: c.origin.scheme == "https", Header: h,
 	})
 	if refusal != nil {
 		return &sessions.Turn{}, refusal
@@ -95,9 +102,8 @@ func (c *call) beginSession(who caller, h http.Header) (*sessions.Turn, *protoco
 
 // judge applies the rules to a request whose text is sql.
 func (c *call) judge(r *request, sql string, who caller) routing.Decision {
-	header := r.Header
+	header := protocol.HeadersText(r.Header)
 	if name := c.dialect.Header("Session"); len(r.Stored) > 0 {
-		header = maps.Clone(header)
 		header[name] = slices.Concat(header[name], r.Stored)
 	}
 	return c.router.Route(routing.Request{
@@ -144,23 +150,5 @@ func (c *call) pin(s *statement, scan *sqlscan.Result) *protocol.Failure {
 	case scan.KillTarget != "":
 		return c.pinToVictim(s, scan.KillTarget)
 	}
-	return nil
-}
-
-func (c *call) pinToVictim(s *statement, id string) *protocol.Failure {
-	victim, err := c.queries.Find(id)
-	owner := c.router.Cluster(victim.Site)
-	switch {
-	case err != nil && len(c.router.Clusters()) > 1:
-		return protocol.Failf(protocol.GenericInternalError, "The gateway cannot look up which cluster runs that query, because its store is down. Try again later.")
-	case victim.State != queue.Missing && victim.State.Before(queue.Running):
-		return protocol.Failf(protocol.GenericUserError, "Query %s has not started on a cluster. Its owner can cancel it with DELETE %s%s, and an operator can kill it.", id, protocol.QueryPath, id)
-	case owner == nil:
-		return nil // not one of ours, which the coordinator will say
-	case owner.Engine() != c.dialect && (c.dialect != protocol.Presto || !c.cfg.Routing.Groups[owner.Config().Group].Translate):
-		return protocol.Failf(protocol.GenericUserError, "Query %s runs on %s. Kill it with a client of that engine.", id, owner.Engine().Title())
-	}
-	s.ticket.Target.Pin = victim.Site
-	s.request.SQL = sqlscan.ReplaceKillTarget(s.request.SQL, id, victim.QueryID)
 	return nil
 }

@@ -18,6 +18,10 @@ func (c *call) submit() {
 		c.refuse(s, s.refusal)
 		return
 	}
+	if s.victim != nil {
+		c.killUnstarted(s)
+		return
+	}
 
 	p := c.startPlacing(s.ticket)
 	for {

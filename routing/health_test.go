@@ -53,6 +53,7 @@ func TestHealth_BelievesTheCoordinatorAtOnce(t *testing.T) {
 		for reason, status := range map[string]scripted.Status{
 			"starting":         {Starting: true, State: "ACTIVE", Workers: 1},
 			"shutting down":    {State: "SHUTTING_DOWN", Workers: 1},
+			"out of service":   {State: "INACTIVE", Workers: 1},
 			"short of workers": {State: "ACTIVE"},
 		} {
 			c := scripted.Start(t, scripted.Options{Engine: engine})
@@ -88,7 +89,7 @@ func TestProbe_DetectsTheEngine(t *testing.T) {
 		"0.284-7d16178": protocol.Presto, "350": protocol.Presto, "351": protocol.Trino, "429-e.1": protocol.Trino,
 		"": "", "testversion": "", "1.2.0": "", "2024.1": "", "7d16178": "",
 	} {
-		assert.Equal(t, want, engineOfVersion(version), version)
+		assert.Equal(t, want, protocol.EngineOf(version), version)
 	}
 	for engine, want := range map[lab.Engine]protocol.Engine{scripted.Presto: protocol.Presto, scripted.Trino: protocol.Trino} {
 		f := newFixture(t, oneCluster, scripted.Start(t, scripted.Options{Engine: engine, Version: "custom"}).URL)
@@ -169,11 +170,11 @@ func TestLoad_TrinoLogsInOnceThenDegrades(t *testing.T) {
 	for range 3 {
 		assert.Equal(t, &Load{Workers: 2, Running: 3, Queued: 4, Blocked: 5, ReservedMemory: 6}, f.probeOnce(t).Load)
 	}
-	assert.Len(t, c.Requests(under(trinoLoginPath)), 1)
+	assert.Len(t, c.Requests(under("/ui/login")), 1)
 
 	c.Inject(under("/ui"), scripted.UntilLifted, scripted.Refuse(http.StatusUnauthorized))
 	c.Inject(under("/metrics"), 1, scripted.Handle(func(w http.ResponseWriter, _ *http.Request) {
-		_, _ = w.Write([]byte("# TYPE x gauge\n" + workersMetric + " 3.0\n" + queuedMetric + " 4.0\n" + memoryMetric + " 1.1E9\n# EOF\n"))
+		_, _ = w.Write([]byte("# TYPE x gauge\n" + protocol.NodesMetrics()[0] + " 3.0\n" + queuedMetric + " 4.0\n" + memoryMetric + " 1.1E9\n# EOF\n"))
 	}))
 	status := f.probeOnce(t)
 	assert.Equal(t, &Load{Workers: 3, Queued: 4, ReservedMemory: 1_100_000_000}, status.Load)
@@ -183,7 +184,33 @@ func TestLoad_TrinoLogsInOnceThenDegrades(t *testing.T) {
 	assert.Equal(t, "+++++", f.states(t, 5))
 	assert.Nil(t, f.Cluster("a").Status().Load)
 	assert.Equal(t, 1, refusals.Hits(), "refused credentials are not hammered")
-	assert.Len(t, c.Requests(under(trinoLoginPath)), 2)
+	assert.Len(t, c.Requests(under("/ui/login")), 2)
+}
+
+func TestLoad_Trino483HasAnotherLoginAndAnotherMetric(t *testing.T) {
+	c := scripted.Start(t, scripted.Options{Version: "483"})
+	c.SetStatus(func(s *scripted.Status) { s.Workers, s.Blocked = 2, 5 })
+	f := newFixture(t, oneCluster, c.URL)
+	assert.Equal(t, &Load{Workers: 2, Blocked: 5}, f.probeOnce(t).Load)
+	c.Inject(under("/ui"), scripted.UntilLifted, scripted.Refuse(http.StatusNotFound))
+	assert.Equal(t, &Load{Workers: 2}, f.probeOnce(t).Load)
+}
+
+func TestLoad_MinWorkersThatCannotBeCheckedIsAWarning(t *testing.T) {
+	for _, status := range []int{http.StatusNotFound, http.StatusOK, http.StatusInternalServerError} {
+		c := scripted.Start(t, scripted.Options{Engine: scripted.Presto})
+		c.Inject(under(prestoLoadPath), scripted.UntilLifted, scripted.Refuse(status))
+		f := newFixture(t, oneCluster, c.URL)
+		assert.Equal(t, "+++++", f.states(t, 5))
+		assert.Contains(t, f.Cluster("a").Status().Reason, "`min_workers` is not checked", status)
+	}
+}
+
+func TestProbe_SendsTheTokenThatPrestoWantsForItsInfo(t *testing.T) {
+	c := scripted.Start(t, scripted.Options{Engine: scripted.Presto})
+	c.Inject(func(r scripted.Request) bool { return r.Header.Get("Authorization") != "Bearer t" }, scripted.UntilLifted, scripted.Refuse(http.StatusUnauthorized))
+	assert.Contains(t, newFixture(t, oneCluster, c.URL).probeOnce(t).Reason, "/v1/info answered 401; set the cluster's `auth`")
+	assert.True(t, newFixture(t, "clusters: [{name: a, url: %q, auth: {token: t}}]", c.URL).probeOnce(t).Healthy)
 }
 
 func TestLoad_AFailedReadingDoesNotHideMissingWorkers(t *testing.T) {

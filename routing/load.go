@@ -3,8 +3,10 @@ package routing
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -16,20 +18,18 @@ import (
 const (
 	prestoLoadPath = "/v1/cluster"
 	trinoLoadPath  = "/ui/api/stats"
-	trinoLoginPath = "/ui/login"
 
-	// No metric counts workers alone: this one includes the coordinator.
-	workersMetric = "trino_metadata_name_DiscoveryNodeManager_ActiveNodeCount"
 	runningMetric = "trino_execution_name_QueryManager_RunningQueries"
 	queuedMetric  = "trino_execution_name_QueryManager_QueuedQueries"
 	memoryMetric  = "trino_memory_name_ClusterMemoryManager_ClusterUserMemoryReservation"
 
-	trinoMetricsPath = "/metrics?name%5B%5D=" + workersMetric + "&name%5B%5D=" + runningMetric +
-		"&name%5B%5D=" + queuedMetric + "&name%5B%5D=" + memoryMetric
-
 	// refusalPause spaces out requests that a coordinator has turned down.
 	refusalPause = time.Minute
 )
+
+func trinoMetricsPath() string {
+	return "/metrics?" + url.Values{"name[]": append(protocol.NodesMetrics(), runningMetric, queuedMetric, memoryMetric)}.Encode()
+}
 
 // Load is what a coordinator reports of itself, including queries that did not
 // come through the gateway.
@@ -53,18 +53,18 @@ func (p pause) holds(s *settings) bool { return p.settings == s && time.Since(p.
 //
 // A failed reading keeps the last one for up to health.fall probes, so that a
 // coordinator without workers does not turn healthy by being slow.
-func (p *prober) refreshLoad(ctx context.Context, c *Cluster, engine protocol.Engine) {
+func (p *prober) refreshLoad(ctx context.Context, c *Cluster, engine protocol.Engine, release protocol.Release) {
 	s := c.settings.Load()
 	if p.loadPause.holds(s) {
 		return
 	}
-	load, a, err := p.readLoad(ctx, c, engine)
+	load, a, err := p.readLoad(ctx, c, engine, release)
 	if overload.OutOfResources(err) {
 		return
 	}
 	if err != nil || a.status >= http.StatusInternalServerError {
 		if p.loadAge++; p.loadAge > s.health.Fall {
-			p.load = nil
+			p.load, p.loadWarning = nil, uncheckedWorkers(s, "asking for it fails")
 		}
 		return
 	}
@@ -73,38 +73,44 @@ func (p *prober) refreshLoad(ctx context.Context, c *Cluster, engine protocol.En
 	case a.refused():
 		p.loadPause = pause{s, time.Now()}
 		p.loadWarning = "its load is unknown, so `min_workers` is not checked: " + c.explainRefusal(a)
-	case load != nil && a.path == "/metrics" && s.conf.MinWorkers == 1:
+	case load == nil:
+		p.loadWarning = uncheckedWorkers(s, fmt.Sprintf("%s answered %d, without it", a.path, a.status))
+	case a.path == "/metrics" && s.conf.MinWorkers == 1:
 		p.loadWarning = "its load comes from /metrics, which counts the coordinator as a worker: " +
 			"set `min_workers` to 2 to wait for a real one, or to 0"
 	}
 }
 
+func uncheckedWorkers(s *settings, why string) string {
+	if s.conf.MinWorkers == 0 {
+		return ""
+	}
+	return "its load is unknown, so `min_workers` is not checked: " + why
+}
+
 // readLoad also returns the last answer, which says why there is no load.
-func (p *prober) readLoad(ctx context.Context, c *Cluster, engine protocol.Engine) (*Load, answer, error) {
+func (p *prober) readLoad(ctx context.Context, c *Cluster, engine protocol.Engine, release protocol.Release) (*Load, answer, error) {
 	if engine == protocol.Presto {
 		a, err := c.get(ctx, prestoLoadPath, "")
 		return parseStats(a), a, err
 	}
-	a, err := p.trinoStats(ctx, c)
+	a, err := p.trinoStats(ctx, c, release)
 	if load := parseStats(a); load != nil || err != nil {
 		return load, a, err
 	}
-	a, err = c.get(ctx, trinoMetricsPath, "")
+	a, err = c.get(ctx, trinoMetricsPath(), "")
 	return parseMetrics(a), a, err
 }
 
 // trinoStats reads the figures behind Trino's web UI, logging in when asked to.
-func (p *prober) trinoStats(ctx context.Context, c *Cluster) (answer, error) {
+func (p *prober) trinoStats(ctx context.Context, c *Cluster, release protocol.Release) (answer, error) {
 	s := c.settings.Load()
 	a, err := c.get(ctx, trinoLoadPath, p.uiCookie)
 	if err != nil || a.status != http.StatusUnauthorized || p.loginPause.holds(s) {
 		return a, err
 	}
 
-	header := http.Header{"Content-Type": {"application/x-www-form-urlencoded"}}
-	c.Identify(header)
-	form := url.Values{"username": {s.conf.Auth.User}, "password": {s.conf.Auth.Password}}
-	if a, err = c.exchange(ctx, http.MethodPost, trinoLoginPath, header, form.Encode()); err != nil {
+	if a, err = c.logIn(ctx, release); err != nil {
 		return a, err
 	}
 	if cookie, err := http.ParseSetCookie(a.header.Get("Set-Cookie")); err == nil {
@@ -115,6 +121,18 @@ func (p *prober) trinoStats(ctx context.Context, c *Cluster) (answer, error) {
 		p.uiCookie, p.loginPause = "", pause{s, time.Now()}
 	}
 	return a, nil
+}
+
+func (c *Cluster) logIn(ctx context.Context, release protocol.Release) (answer, error) {
+	auth, header := c.Config().Auth, http.Header{}
+	c.Identify(header)
+	if release.HasNewUI() {
+		header.Set("Content-Type", "application/json")
+		body, _ := json.Marshal(map[string]string{"username": auth.User, "password": auth.Password}) // plain data
+		return c.exchange(ctx, http.MethodPost, "/ui/auth/login", header, string(body))
+	}
+	header.Set("Content-Type", "application/x-www-form-urlencoded")
+	return c.exchange(ctx, http.MethodPost, "/ui/login", header, url.Values{"username": {auth.User}, "password": {auth.Password}}.Encode())
 }
 
 // parseStats reads Presto's /v1/cluster or Trino's /ui/api/stats.
@@ -145,12 +163,13 @@ func parseMetrics(a answer) *Load {
 			values[name] = value
 		}
 	}
-	workers, ok := values[workersMetric]
-	if a.status != http.StatusOK || !ok {
+	names := protocol.NodesMetrics()
+	found := slices.IndexFunc(names, func(name string) bool { _, ok := values[name]; return ok })
+	if a.status != http.StatusOK || found < 0 {
 		return nil
 	}
 	return &Load{
-		Workers:        int(workers),
+		Workers:        int(values[names[found]]), // with the coordinator
 		Running:        int(values[runningMetric]),
 		Queued:         int(values[queuedMetric]),
 		ReservedMemory: int64(values[memoryMetric]),

@@ -10,7 +10,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"strconv"
 	"strings"
 
 	"github.com/presto-gateway/gateway/internal/overload"
@@ -20,9 +19,6 @@ import (
 // maxProbeBody bounds an answer to a probe. The largest is Trino's /metrics,
 // about 1 MB from a version that ignores the filter.
 const maxProbeBody = 8 << 20
-
-// firstTrino is the first release that speaks X-Trino-* headers.
-const firstTrino = 351
 
 // prober is what one probe of a cluster leaves for the next.
 type prober struct {
@@ -72,7 +68,7 @@ func (p *prober) examine(ctx context.Context, c *Cluster) sighting {
 		return seen
 	}
 
-	p.refreshLoad(ctx, c, engine)
+	p.refreshLoad(ctx, c, engine, protocol.ReleaseOf(engine, seen.version))
 	seen.load, seen.warning = p.load, p.warnings(c, engine)
 	if seen.load != nil && seen.load.Workers < conf.MinWorkers {
 		seen.fault = &fault{
@@ -113,7 +109,7 @@ func (c *Cluster) readiness(ctx context.Context) sighting {
 		return sighting{fault: f}
 	}
 	version := clip(info.NodeVersion.Version)
-	seen := sighting{engine: engineOfVersion(version), version: version}
+	seen := sighting{engine: protocol.EngineOf(version), version: version}
 	switch {
 	case info.Coordinator == nil || !*info.Coordinator:
 		seen.fault = &fault{summary: "not a coordinator", detail: "`url` points at a worker or another service", certain: true}
@@ -123,26 +119,12 @@ func (c *Cluster) readiness(ctx context.Context) sighting {
 		var state string
 		if seen.fault = c.getJSON(ctx, "/v1/info/state", &state); seen.fault == nil && state != "ACTIVE" {
 			seen.fault = &fault{summary: "shutting down", detail: fmt.Sprintf("its state is %q", clip(state)), certain: true}
+			if state == "INACTIVE" || strings.HasPrefix(state, "DRAIN") { // states that an operator can undo
+				seen.fault.summary = "out of service"
+			}
 		}
 	}
 	return seen
-}
-
-// engineOfVersion reads "0.284-7d16178" as Presto and "434" or "429-e.1" as
-// Trino. Releases 300 to 350, named PrestoSQL, speak Presto's dialect.
-func engineOfVersion(version string) protocol.Engine {
-	if strings.HasPrefix(version, "0.") {
-		return protocol.Presto
-	}
-	digits := version[:len(version)-len(strings.TrimLeft(version, "0123456789"))]
-	switch release, _ := strconv.Atoi(digits); {
-	case len(digits) != 3 || release < 300:
-		return ""
-	case release < firstTrino:
-		return protocol.Presto
-	default:
-		return protocol.Trino
-	}
 }
 
 // guessEngine tells a custom build by /v1/cluster, which only Presto serves.

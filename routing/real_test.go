@@ -32,6 +32,15 @@ func TestReal_PlainEnginesNeedNoConfiguration(t *testing.T) {
 	}
 }
 
+func TestReal_Trino483GivesItsLoadBothWays(t *testing.T) {
+	c, status := probeReal(t, lab.StartCoordinator(t, lab.Trino, lab.CoordinatorOptions{Release: lab.Trino483(t)}).URL, "")
+	assert.Empty(t, status.Reason, "a load from /metrics would come with a warning")
+	assert.Equal(t, 1, status.Load.Workers)
+	metrics, err := c.get(t.Context(), trinoMetricsPath(), "")
+	require.NoError(t, err)
+	assert.Equal(t, 1, parseMetrics(metrics).Workers)
+}
+
 func TestReal_PrestoWithPasswords(t *testing.T) {
 	ca := lab.NewCA(t)
 	presto := lab.StartCoordinator(t, lab.Presto, lab.CoordinatorOptions{CA: ca, Passwords: map[string]string{"gateway": "secret"}})
@@ -70,7 +79,7 @@ func TestReal_TrinoWithPasswordsAndNoWorkers(t *testing.T) {
 	}
 
 	c, _ := probeReal(t, trino.URL, trust+auth)
-	metrics, err := c.get(t.Context(), trinoMetricsPath, "")
+	metrics, err := c.get(t.Context(), trinoMetricsPath(), "")
 	require.NoError(t, err)
 	assert.Equal(t, &Load{Workers: 1}, parseMetrics(metrics), "/metrics counts the coordinator")
 	for _, name := range []string{runningMetric, queuedMetric, memoryMetric} {

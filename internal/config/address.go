@@ -12,6 +12,26 @@ import (
 
 var hostPattern = regexp.MustCompile(`^[A-Za-z0-9._-]+$`)
 
+var prefixPattern = regexp.MustCompile(`^(/[A-Za-z0-9_~-][A-Za-z0-9._~-]*)*$`)
+
+// parseExternalURL is parseOrigin for a URL that may have a path.
+func parseExternalURL(text string) (string, error) {
+	text = strings.TrimRight(strings.TrimSpace(text), "/")
+	_, rest, _ := strings.Cut(text, "://")
+	host, _, _ := strings.Cut(rest, "/")
+	path := rest[len(host):]
+	origin, err := parseOrigin(strings.TrimSuffix(text, path))
+	switch first, _, _ := strings.Cut(strings.TrimPrefix(path, "/"), "/"); {
+	case err != nil:
+		return "", err
+	case !prefixPattern.MatchString(path):
+		return "", errors.New("may have only a plain path such as /sql, of letters, digits and . _ ~ -, and no query")
+	case first == "v1" || first == "ui" || first == "oauth2":
+		return "", errors.New("has a path that begins like one of the gateway's own routes; give only what a proxy puts before those")
+	}
+	return origin + path, nil
+}
+
 // parseOrigin returns an HTTP URL as scheme://host[:port]. Its errors leave the
 // URL out, since it may hold a password.
 func parseOrigin(text string) (string, error) {

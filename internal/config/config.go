@@ -14,7 +14,7 @@ import (
 // reload builds a new one.
 type Config struct {
 	Listen         string         `yaml:"listen"`
-	ExternalURL    string         `yaml:"external_url"` // scheme://host[:port], no trailing slash
+	ExternalURL    string         `yaml:"external_url"` // scheme://host[:port][/path], no trailing slash
 	TrustedProxies []netip.Prefix `yaml:"trusted_proxies"`
 	TLS            TLS            `yaml:"tls"`
 	Compression    bool           `yaml:"compression"`

@@ -55,7 +55,7 @@ func (v validator) ports() {
 		v.add(key, "listen and admin.listen both use port %d; give each its own", port)
 	}
 	if v.ExternalURL != "" {
-		v.ExternalURL, err = parseOrigin(v.ExternalURL)
+		v.ExternalURL, err = parseExternalURL(v.ExternalURL)
 		v.check("external_url", err)
 	}
 	if v.TLS != (TLS{}) && !v.failed["tls.cert_file"] && !v.failed["tls.key_file"] {

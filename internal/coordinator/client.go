@@ -85,8 +85,9 @@ func (c Client) call(ctx context.Context, method, target, body string, read read
 }
 
 func (c Client) identifyUser(h http.Header) {
+	user, _ := protocol.HeaderValue(c.User) // a name that no header can carry came from a token
 	for name, value := range map[string]string{
-		c.Cluster.Engine().Header("User"): c.User, "Authorization": c.Credentials.Authorization, "Cookie": c.Credentials.Cookie,
+		c.Cluster.Engine().Header("User"): user, "Authorization": c.Credentials.Authorization, "Cookie": c.Credentials.Cookie,
 	} {
 		if value != "" {
 			h.Set(name, value)

@@ -5,8 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/presto-gateway/gateway/internal/protocol"
@@ -17,8 +15,6 @@ const (
 	statesPath = "/v1/queryState?excludeResourceGroupPathInfo=true&queryTextSizeLimit=0"
 	// queriesPath lists them on a Trino that has no statesPath.
 	queriesPath = "/v1/query?state=RUNNING&state=FINISHING&state=QUEUED&state=WAITING_FOR_RESOURCES&state=DISPATCHING&state=PLANNING&state=STARTING"
-	// lastWithStates is a Trino release that is known to serve statesPath.
-	lastWithStates = 476
 )
 
 // listed is an entry of either list.
@@ -56,17 +52,8 @@ func (c Client) Open(ctx context.Context) (map[string]Report, Status) {
 }
 
 func (c Client) listPath() string {
-	if c.Cluster != nil && TrinoRelease(c.Cluster.Engine(), c.Cluster.Version()) > lastWithStates {
+	if c.Cluster != nil && !protocol.ReleaseOf(c.Cluster.Engine(), c.Cluster.Version()).HasQueryStates() {
 		return queriesPath
 	}
 	return statesPath
-}
-
-// TrinoRelease is the number in a version such as "429-e.1", or zero for another engine or a custom name.
-func TrinoRelease(engine protocol.Engine, version string) int {
-	if engine != protocol.Trino {
-		return 0
-	}
-	release, _ := strconv.Atoi(strings.TrimSuffix(version, strings.TrimLeft(version, "0123456789")))
-	return release
 }

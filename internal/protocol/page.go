@@ -13,6 +13,8 @@ type Page struct {
 	NextURI string     `json:"nextUri,omitempty"`
 	Stats   Stats      `json:"stats"`
 	Error   *pageError `json:"error,omitempty"`
+
+	UpdateType string `json:"updateType,omitempty"`
 }
 
 // Stats is a page's account of its query.

@@ -9,6 +9,21 @@ import (
 // Principal returns the name in an Authorization header: Basic's user, or a
 // JWT's claim. It verifies nothing; that is the coordinator's job.
 func Principal(authorization, claim string) string {
+	name := PrincipalBytes(authorization, claim)
+	if HasScheme(authorization, "Basic") {
+		return HeaderText(name)
+	}
+	return name
+}
+
+// HasScheme reports whether an Authorization header is of a scheme such as "Bearer".
+func HasScheme(authorization, scheme string) bool {
+	first, _, _ := strings.Cut(authorization, " ")
+	return strings.EqualFold(first, scheme)
+}
+
+// PrincipalBytes is Principal before the bytes of Basic's user are read as text.
+func PrincipalBytes(authorization, claim string) string {
 	scheme, value, _ := strings.Cut(authorization, " ")
 	value = strings.TrimSpace(value)
 	switch strings.ToLower(scheme) {

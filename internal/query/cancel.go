@@ -8,6 +8,7 @@ import (
 	"github.com/presto-gateway/gateway/internal/coordinator"
 	"github.com/presto-gateway/gateway/internal/protocol"
 	"github.com/presto-gateway/gateway/internal/queue"
+	"github.com/presto-gateway/gateway/routing"
 )
 
 // clientFor calls a query's coordinator in its user's name.
@@ -60,6 +61,9 @@ func (m *Manager) cancelUpstream(t *tracked, e queue.Entry, cause audit.Outcome,
 			return report{}, false // its lease will lapse, and another replica goes on
 		case e.Progress.State == coordinator.Finished && (late || asked.Final()):
 			return lastReport(&e), true
+		case canceled.Refused() && !asked.NotFound() && (asked.OK() || m.Now().Sub(e.Polled) < e.Keep):
+			// It runs on, and keeps its slot. Unseen, it is taken to until its coordinator has long abandoned it.
+			m.warnOfRefusedCancel(client.Cluster, canceled)
 		case canceled.Final() && asked.Final() && !asked.OK():
 			return unknown, true // it has forgotten the query, or will not tell us
 		case late && asked.NotFound():
@@ -83,6 +87,13 @@ func (m *Manager) cancelUpstream(t *tracked, e queue.Entry, cause audit.Outcome,
 			e.Polled, e.Acknowledged = stored.Polled, stored.Acknowledged
 		}
 	}
+}
+
+func (m *Manager) warnOfRefusedCancel(cluster *routing.Cluster, status coordinator.Status) {
+	m.refusedCancels.Do(func() {
+		m.logger.Warn("a coordinator refuses to cancel a query, which keeps its slot until it ends; give the cluster an `auth` that may kill all users' queries",
+			"cluster", cluster.Name(), "auth_user", cluster.Config().Auth.User, "status", int(status))
+	})
 }
 
 // awaitFinal frees an ended query's slot, and waits a little for its figures,

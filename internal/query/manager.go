@@ -45,10 +45,11 @@ type Manager struct {
 
 	// life is the context of every step that must not be cut short by a client
 	// who leaves. It ends with Run.
-	life    context.Context
-	endLife context.CancelFunc
-	tasks   sync.WaitGroup
-	cancels *rate.Limiter
+	life           context.Context
+	endLife        context.CancelFunc
+	tasks          sync.WaitGroup
+	cancels        *rate.Limiter
+	refusedCancels rate.Sometimes // paces the log's line about them
 	// routineClaims has a place for each poll without news that is asking the store.
 	routineClaims chan struct{}
 	// settledAt is when the store will have heard from every replica since its last outage.
@@ -74,8 +75,9 @@ func NewManager(o Options) *Manager {
 		config: o.Config, store: o.Store, clock: o.Clock, router: o.Router, audit: o.Audit, keys: o.Keys, logger: o.Logger,
 		cancels: rate.NewLimiter(rate.Limit(cfg.Cancel.MaxPerSecond), cfg.Cancel.MaxPerSecond),
 		tracked: map[string]*tracked{}, laneClaimed: map[string]queue.Instant{}, stops: map[string]int{},
-		following: following{unlisted: rate.Sometimes{Interval: 10 * time.Minute}},
-		owed:      newOwedRecords(), routineClaims: make(chan struct{}, maxRoutineClaims),
+		refusedCancels: rate.Sometimes{Interval: time.Minute},
+		following:      following{unlisted: rate.Sometimes{Interval: 10 * time.Minute}},
+		owed:           newOwedRecords(), routineClaims: make(chan struct{}, maxRoutineClaims),
 	}
 	m.life, m.endLife = context.WithCancel(context.Background())
 	m.metrics = newMetrics(o.Metrics, m)

@@ -177,6 +177,21 @@ func (m *Manager) Kill(id string) (queue.Entry, error) {
 	return e, err
 }
 
+// KillUnstarted carries out q, a kill_query of a query that has not started, and
+// returns what to tell q's client: for success, a Failure without a name.
+func (m *Manager) KillUnstarted(q *Query, victim string) *protocol.Failure {
+	e, err := m.store.Doom(m.life, queue.Doom{Key: victim, Cause: string(audit.Killed), Before: queue.Running})
+	switch {
+	case err != nil:
+		return m.Refuse(q, protocol.Failf(protocol.GenericInternalError, "The gateway cannot kill the query, because its store is down. Try again later."))
+	case e.Cause == "" || !e.State.Before(queue.Running):
+		return m.Refuse(q, protocol.Failf(protocol.GenericUserError, "The query has just started or ended. Repeat the call."))
+	}
+	m.stopDoomed(e, stop{cause: audit.Killed, failure: protocol.Failf(protocol.AdministrativelyKilled, "The query was killed with kill_query before it started.")})
+	m.end(newTracked(q), report{Ending: audit.Ending{Outcome: audit.Finished, UpdateType: "CALL"}, Unlogged: true})
+	return &protocol.Failure{Message: "The query was killed."}
+}
+
 // Find returns a query by either of its ids. While the store is down it
 // answers for the queries that this replica tracks.
 func (m *Manager) Find(id string) (queue.Record, error) {

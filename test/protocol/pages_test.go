@@ -26,7 +26,7 @@ func TestEveryURLLeadsToTheGateway(t *testing.T) {
 		for ; !q.Done(); r.next(q) {
 			page := q.Last.Page
 			assert.Equal(t, id, page.ID)
-			assert.Equal(t, r.URL+"/ui/query.html?"+id, page.InfoURI)
+			assert.Equal(t, r.URL+"/ui/@a/query.html?"+id, page.InfoURI)
 			assert.Regexp(t, "^"+r.URL+"/v1/statement/.*gw=", page.NextURI)
 			if page.Stats.State == "RUNNING" {
 				assert.Regexp(t, "^"+r.URL+"/v1/.*gw=", page.PartialCancelURI)

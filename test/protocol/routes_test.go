@@ -22,9 +22,11 @@ func TestOnlyTheListedRoutesReachACoordinator(t *testing.T) {
 		before := len(r.a.Requests(scripted.Any))
 		for _, line := range []string{
 			"GET /v1/task", "POST /v1/task/ID.0.0", "PUT /v1/statement/ID?slug=x", "PUT /v1/statement", "PUT /v1/announcement/node",
-			"PUT /v1/info/state", "POST /v1/info", "GET /v1/jmx/mbean", "GET /v1/node", "GET /v1/thread", "GET /v1/status", "GET /metrics",
+			"PUT /v1/info/state", "POST /v1/info", "GET /v1/jmx/mbean", "GET /v1/node", "GET /v1/thread", "GET /metrics",
 			"GET /v1/cluster/memory", "DELETE /v1/query", "POST /v1/query/ID", "GET /v1/query/ID/killed", "DELETE /v1/query/stage/ID.0",
 			"DELETE /v1/stage/ID.0", "GET /v1/statement/queued/retry/ID", "GET /v1/spooled/download/x", "GET /oauth2/at/a/../../v1/task",
+			"POST /ui/api/statement", "POST /ui/@a/api/statement", "GET /ui/api/statement/queued/ID/x/1", "POST /ui/later", "PUT /ui/api/later", "DELETE /ui/api/query/ID",
+			"GET /ui/@a/v1/task", "PUT /ui/@a/v1/info/state", "GET /ui/@nobody/", "GET /ui/@a/../v1/task", "GET /v1/worker/node/other", "POST /v1/taskInfo/ID.0.0",
 			"TRACE /v1/info", "OPTIONS *", "CONNECT ADDR", "GET v1/task", "GET /V1/INFO",
 			"GET /ui/../v1/task", "GET /ui/..", "GET /ui/%2e%2e/v1/task", "GET /ui/%252e%252e/v1/task", "GET /ui/..%2fv1%2ftask", "GET /ui/..;/v1/task",
 			"GET /ui/;/../v1/task", `GET /ui/\..\v1\task`, "GET /ui//v1/task", "GET //v1/task", "GET /v1/info/../task", "GET /v1/task/../info",
@@ -37,6 +39,44 @@ func TestOnlyTheListedRoutesReachACoordinator(t *testing.T) {
 		}
 		assert.Contains(t, string(r.get("/v1/info").Body), "nodeVersion")
 	})
+}
+
+func TestTheRoutesOfClientsAndPagesReachACoordinator(t *testing.T) {
+	r := alone(t, setup{Options: scripted.Options{Engine: scripted.Presto, Other: http.HandlerFunc(echoHost)}, two: true})
+	id := r.begin(slow).ID()
+	for _, target := range []string{
+		"/v1/status", "/v1/info/coordinator", "/v1/info/", "/v1/queryState/" + id, "/v1/taskInfo/" + id + ".0.0.0",
+		"/v1/worker/node-1/status", "/v1/worker/node-1/thread", "/v1/resourceGroupState/", "/v1/resourceGroupState/global/adhoc", "/logout",
+	} {
+		assert.Equal(t, http.StatusOK, r.get(target).Status, target)
+		assert.Equal(t, "b", r.get("/ui/@b"+target).Header.Get("X-Gateway-Cluster"), target)
+		r.b.AwaitRequest(t, func(request scripted.Request) bool { return request.URI == target })
+	}
+}
+
+func TestAStatementMayComeWithAFinalSlashOrUnderAPrefix(t *testing.T) {
+	r := alone(t, setup{settings: "external_url: http://public.test/sql\nrouting: {rules: [{name: no, when: 'statement == \"DROP\"', deny: No.}]}"})
+	for i, path := range []string{"/v1/statement/", "/sql/v1/statement", "/ui/@a/v1/statement"} {
+		assert.Contains(t, string(r.do("POST", path, "DROP TABLE t").Body), `"http://public.test/sql/v1/statement/queued/gw_`, path)
+		assert.Len(t, harness.Audit("ended", r.Gateway), i+1, "the rules and the audit log have seen it")
+	}
+	assert.Equal(t, http.StatusOK, r.do("POST", "/v1/statement/", quick).Status)
+	assert.Len(t, r.a.Requests(scripted.Submits), 1)
+}
+
+func TestWhatTheGatewayCannotDoForPrestoIsRefusedWithItsCause(t *testing.T) {
+	r := alone(t, setup{Options: scripted.Options{Engine: scripted.Presto}})
+	put := r.do("PUT", "/v1/statement/20260101_000000_00001_abcde?slug=x", quick)
+	assert.Equal(t, http.StatusMethodNotAllowed, put.Status)
+	assert.Contains(t, string(put.Body), "an id of the client's choice")
+
+	r.do("POST", "/v1/statement?retryUrl=x&retryExpirationInSeconds=5", quick)
+	r.AwaitLog("ignoring a statement's retryUrl")
+	q := r.begin(slow)
+	r.a.Inject(scripted.ExecutingPolls, 1, scripted.Handle(func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = fmt.Fprintf(w, `{"id":%q,"nextUri":"http://backup.invalid/v1/statement/queued/20260101_000000_00001_abcde/0?slug=x"}`, q.ID())
+	}))
+	assert.Contains(t, r.fails(q, "GENERIC_INTERNAL_ERROR"), "retry on another cluster")
 }
 
 func TestAnAbsoluteRequestLineDoesNotChooseTheServer(t *testing.T) {
@@ -111,13 +151,24 @@ func TestURLsAndClientAddressesBelieveOnlyTrustedProxies(t *testing.T) {
 		origin, client string
 	}
 	each(t, map[string]row{
-		"a stranger":      {"trusted_proxies: [10.0.0.0/8]", append(forwarded, "Host", "inner.test:81"), "http://inner.test:81", "127.0.0.1"},
-		"a trusted hop":   {trusted, forwarded, "https://sql.test", "192.0.2.1"},
-		"a public port":   {trusted, append(forwarded, "X-Forwarded-Port", "8443"), "https://sql.test:8443", "192.0.2.1"},
-		"the usual port":  {trusted, append(forwarded, "X-Forwarded-Port", "443"), "https://sql.test", "192.0.2.1"},
-		"a chain":         {trusted, []string{"Host", "[::1]:81", "X-Forwarded-For", "192.0.2.9, 192.0.2.1", "X-Forwarded-For", "10.0.0.1"}, "http://[::1]:81", "192.0.2.1"},
-		"a client's port": {trusted, []string{"Host", "sql.test", "X-Forwarded-For", "192.0.2.1:50123"}, "http://sql.test", "192.0.2.1"},
-		"external_url":    {trusted + "external_url: https://public.test:444", forwarded, "https://public.test:444", "192.0.2.1"},
+		"a stranger":                     {"trusted_proxies: [10.0.0.0/8]", append(forwarded, "Host", "inner.test:81"), "http://inner.test:81", "127.0.0.1"},
+		"a trusted hop":                  {trusted, forwarded, "https://sql.test", "192.0.2.1"},
+		"a public port":                  {trusted, append(forwarded, "X-Forwarded-Port", "8443"), "https://sql.test:8443", "192.0.2.1"},
+		"the usual port":                 {trusted, append(forwarded, "X-Forwarded-Port", "443"), "https://sql.test", "192.0.2.1"},
+		"a chain":                        {trusted, []string{"Host", "[::1]:81", "X-Forwarded-For", "192.0.2.9, 192.0.2.1", "X-Forwarded-For", "10.0.0.1"}, "http://[::1]:81", "192.0.2.1"},
+		"a client's port":                {trusted, []string{"Host", "sql.test", "X-Forwarded-For", "192.0.2.1:50123"}, "http://sql.test", "192.0.2.1"},
+		"a prefix":                       {trusted, append(forwarded, "X-Forwarded-Prefix", "/SQL/"), "https://sql.test/SQL", "192.0.2.1"},
+		"a prefix that is no plain path": {trusted, append(forwarded, "X-Forwarded-Prefix", `/"x`), "https://sql.test", "192.0.2.1"},
+		"a stranger's prefix":            {"", []string{"Host", "sql.test", "X-Forwarded-Prefix", "/sql", "Forwarded", "proto=https"}, "http://sql.test", "127.0.0.1"},
+		"external_url's path":            {trusted + "external_url: https://public.test/a/b/", append(forwarded, "X-Forwarded-Prefix", "/sql"), "https://public.test/a/b", "192.0.2.1"},
+		"Forwarded":                      {trusted, []string{"Forwarded", "for=192.0.2.7;proto=https;host=sql.test"}, "https://sql.test", "192.0.2.7"},
+		"a chain of Forwarded": {
+			trusted, []string{"Forwarded", `for=192.0.2.9;host="forged.test, For="[2001:db8::1]:4711";Proto=HTTPS;host="sql.test:8443"`, "Forwarded", "for=10.0.0.1;proto=http;host=inner"},
+			"https://sql.test:8443", "2001:db8::1",
+		},
+		"a hidden client":              {trusted, []string{"Forwarded", "for=192.0.2.9, for=_hidden;host=sql.test"}, "http://sql.test", "127.0.0.1"},
+		"Forwarded beside X-Forwarded": {trusted, []string{"Host", "sql.test", "X-Forwarded-Proto", "https", "Forwarded", "for=192.0.2.7;host=forged.test"}, "https://sql.test", "127.0.0.1"},
+		"external_url":                 {trusted + "external_url: https://public.test:444", forwarded, "https://public.test:444", "192.0.2.1"},
 	}, func(t *testing.T, row row) {
 		// This Trino answers 406 to any X-Forwarded-* header.
 		r := start(t, setup{Options: scripted.Options{Version: "460"}, settings: row.settings})

@@ -164,10 +164,10 @@ func TestInfoURIShowsThePlaceAndTheLimit(t *testing.T) {
 				assert.Contains(t, string(page.Body), word)
 			}
 		}
-		shows(alice2, "number <strong>2<", "1 running, and max_running is 1")
-		shows(bob1, "number <strong>1<", "a (max_running is 2)")
+		shows(alice2, "number 2 ", "1 running, and max_running is 1")
+		shows(bob1, "number 1 ", "a (max_running is 2)")
 		shows(alice1.Cancel(), "USER_CANCELED")
-		shows(alice2, "number <strong>1<")
+		shows(alice2, "number 1 ")
 	})
 }
 

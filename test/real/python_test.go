@@ -43,15 +43,16 @@ func pythonClientOf(engine lab.Engine) pythonClient {
 
 // pythonOptions describe a connection. Only Client and URL are required.
 type pythonOptions struct {
-	Client   pythonClient      `json:"client"`
-	URL      string            `json:"url"`
-	User     string            `json:"user"` // "test" by default
-	Password string            `json:"password,omitempty"`
-	CAFile   string            `json:"ca_file,omitempty"`
-	Catalog  string            `json:"catalog,omitempty"`
-	Schema   string            `json:"schema,omitempty"`
-	Source   string            `json:"source,omitempty"`
-	Headers  map[string]string `json:"headers,omitempty"`
+	OneCursor bool              `json:"one_cursor,omitempty"` // PyHive keeps its session there
+	Client    pythonClient      `json:"client"`
+	URL       string            `json:"url"`
+	User      string            `json:"user"` // "test" by default
+	Password  string            `json:"password,omitempty"`
+	CAFile    string            `json:"ca_file,omitempty"`
+	Catalog   string            `json:"catalog,omitempty"`
+	Schema    string            `json:"schema,omitempty"`
+	Source    string            `json:"source,omitempty"`
+	Headers   map[string]string `json:"headers,omitempty"`
 
 	// MaxAttempts replaces the client's three attempts at a request. PyHive has no such setting.
 	MaxAttempts int `json:"max_attempts,omitempty"`
@@ -181,4 +182,14 @@ func TestPython_ClientsGetRowsAndErrorsThroughTheGateway(t *testing.T) {
 			assert.Contains(t, p.run("SELECT 1 / 0").Error, "DIVISION_BY_ZERO")
 		})
 	}
+}
+
+func TestPython_ANameInLatin1IsAuditedAsTheCoordinatorSeesIt(t *testing.T) {
+	t.Parallel()
+	sideBySide(t, []pythonClient{prestoPython, trinoPython}, func(t *testing.T, library pythonClient) {
+		gateway := harness.Start(t, clustersAt(lab.Coordinators(t, library.engine(), 1)[0].URL))
+		p := startPython(t, pythonOptions{Client: library, URL: gateway.URL, User: "josé"})
+		assert.Equal(t, []string{`["josé"]`}, p.rows("SELECT current_user"))
+		assert.Equal(t, "josé", harness.Audit("submitted", gateway)[0].User)
+	})
 }

@@ -30,13 +30,17 @@ func TestTranslate_PrestoPythonClientsUseTrino(t *testing.T) {
 	}
 }
 
-func TestTranslate_PrestoPythonKeepsItsSessionOnTrino(t *testing.T) {
-	p := startPython(t, pythonOptions{Client: prestoPython, URL: startTranslating(t).URL})
-	const show = "SHOW SESSION LIKE 'query_max_run_time'"
-	p.rows("SET SESSION query_max_run_time = '17m'")
-	assert.Contains(t, p.rows(show)[0], `"17m"`)
-	p.rows("RESET SESSION query_max_run_time")
-	assert.NotContains(t, p.rows(show)[0], `"17m"`)
+func TestTranslate_PrestoClientsKeepTheirSessionOnTrino(t *testing.T) {
+	for _, library := range []pythonClient{prestoPython, pyHive} {
+		t.Run(string(library), func(t *testing.T) {
+			p := startPython(t, pythonOptions{Client: library, URL: startTranslating(t).URL, OneCursor: true})
+			const show = "SHOW SESSION LIKE 'query_max_run_time'"
+			p.rows("SET SESSION query_max_run_time = '17m'")
+			assert.Contains(t, p.rows(show)[0], `"17m"`)
+			p.rows("RESET SESSION query_max_run_time")
+			assert.NotContains(t, p.rows(show)[0], `"17m"`)
+		})
+	}
 }
 
 func TestTranslate_SessionStateAndTransactionsComeBackInPrestosHeaders(t *testing.T) {

@@ -64,13 +64,13 @@ func TestUI_InfoURIOpensTheOwnersPages(t *testing.T) {
 			u.Open(query.Last.Page.InfoURI)
 			u.logIn()
 			u.AwaitText(mark)
-			assert.Equal(t, u.gateway.URL+"/ui/query.html?"+query.ID(), u.URL())
+			assert.Equal(t, u.gateway.URL+"/ui/@second/query.html?"+query.ID(), u.URL())
 
 			u.Click(`a[href^="plan.html"]`)
 			u.Await(`document.querySelector("#plan-canvas").textContent.includes("TableScan")`)
 			u.Click(`a[href^="stage.html"]`)
 			u.Await(`document.querySelector("#operator-canvas").textContent.includes("Operator")`)
-			assert.Contains(t, u.URL(), u.gateway.URL+"/ui/stage.html?")
+			assert.Contains(t, u.URL(), u.gateway.URL+"/ui/@second/stage.html?")
 
 			// The list of queries names none, so it stays on the cluster in view.
 			u.Open(u.gateway.URL + "/ui/")

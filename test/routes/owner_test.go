@@ -79,7 +79,23 @@ func TestOwner_KillQuerySaysWhyItCannotFollow(t *testing.T) {
 	presto, trino := connect(t, client.Options{Engine: client.Presto}, g), connect(t, client.Options{}, g)
 	running, waiting := presto.startSlow(), presto.submit("SELECT 1")
 	assert.Contains(t, trino.failure(killQuery(running.ID()), "GENERIC_USER_ERROR"), "runs on Presto")
-	assert.Contains(t, presto.failure(killQuery(waiting.ID()), "GENERIC_USER_ERROR"), "has not started")
+	stranger := connect(t, client.Options{Engine: client.Presto, User: "stranger"}, g)
+	assert.Contains(t, stranger.failure(killQuery(waiting.ID()), "PERMISSION_DENIED"), "has not started")
+}
+
+func TestOwner_KillQueryKillsTheCallersOwnWaitingQuery(t *testing.T) {
+	s := newSite(t, "a", "b")
+	g := s.gateway(ownerOnB)
+	owner := connect(t, client.Options{User: "owner"}, g)
+	owner.startSlow()
+	waiting := owner.submit("SELECT 1")
+	call, err := owner.Run(t.Context(), killQuery(waiting.ID()))
+	require.NoError(t, err)
+	assert.Equal(t, "CALL", call.Last.Page.UpdateType)
+	assert.Equal(t, "ADMINISTRATIVELY_KILLED", client.ErrorName(waiting.Finish(t.Context())))
+	assert.EqualValues(t, "killed", harness.AwaitEnded(waiting.ID(), g).Outcome)
+	assert.EqualValues(t, "finished", harness.AwaitEnded(call.ID(), g).Outcome)
+	assert.Len(t, s.at("b").Requests(scripted.Submits), 1)
 }
 
 func TestOwner_AnUnknownIDIsNotSentToAGuess(t *testing.T) {

@@ -57,6 +57,17 @@ func Start(t testing.TB) *Browser {
 	return b
 }
 
+// NewTab opens another tab with the same cookies.
+func (b *Browser) NewTab() *Browser {
+	b.t.Helper()
+	other := &Browser{t: b.t}
+	tab, closeTab := chromedp.NewContext(b.tab, chromedp.WithListener(other.observe))
+	b.t.Cleanup(closeTab)
+	other.tab = tab
+	require.NoError(b.t, chromedp.Do(tab))
+	return other
+}
+
 // Run performs any chromedp action and returns its value.
 func Run[T any](b *Browser, action chromedp.Action[T]) T {
 	b.t.Helper()

@@ -32,7 +32,9 @@ const (
 
 // Options configure a Coordinator. The zero value is a plain Trino that runs Default.
 type Options struct {
-	Engine testkit.Engine
+	// InfoURLTemplate is Trino's query.info-url-template.
+	InfoURLTemplate string
+	Engine          testkit.Engine
 	// Version defaults to 0.284 or 434. Trino from 451 refuses X-Forwarded-* headers unless
 	// ProcessForwarded is set, and from 475 takes HEAD as a heartbeat. From 483 it has no
 	// /v1/queryState and no rawInput figures, and /v1/query takes several states.
@@ -213,7 +215,11 @@ func (c *Coordinator) newRoutes() http.Handler {
 		public("GET /v1/spooled/download/{segment}", c.download)
 		public("GET /v1/spooled/ack/{segment}", c.acknowledge)
 		private("GET /metrics", c.metrics)
-		public("POST /ui/login", c.login)
+		if c.trinoFrom(483) {
+			public("POST /ui/auth/login", c.loginWithJSON)
+		} else {
+			public("POST /ui/login", c.login)
+		}
 		public("GET /ui/api/stats", c.uiStats)
 	}
 	if c.options.Other != nil {

@@ -3,6 +3,7 @@ package scripted
 import (
 	"maps"
 	"net/http"
+	"strings"
 )
 
 // The functions in this file say what is in each kind of page. They need the coordinator's mutex.
@@ -11,7 +12,7 @@ func (c *Coordinator) newPage(r *http.Request, q *query, state string) *document
 	page := &document{header: http.Header{}, keyOrder: q.plan.KeyOrder, indent: q.plan.Indent}
 	page.fields = map[string]any{
 		"id":       q.id,
-		"infoUri":  c.base(r) + "/ui/query.html?" + q.id,
+		"infoUri":  c.infoURI(r, q.id),
 		"stats":    q.stats(state),
 		"warnings": []any{},
 	}
@@ -144,4 +145,14 @@ func (q *query) failureInfo() object {
 		{"type", class}, {"message", q.failure.Message}, {"suppressed", []any{}},
 		{"stack", []string{"java.base/java.lang.Thread.run(Thread.java:840)"}},
 	}
+}
+
+func (c *Coordinator) infoURI(r *http.Request, id string) string {
+	switch {
+	case c.options.InfoURLTemplate != "":
+		return strings.ReplaceAll(c.options.InfoURLTemplate, "${QUERY_ID}", id)
+	case c.trinoFrom(483):
+		return c.base(r) + "/ui#/queries/" + id
+	}
+	return c.base(r) + "/ui/query.html?" + id
 }

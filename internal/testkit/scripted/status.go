@@ -60,11 +60,15 @@ func (c *Coordinator) load(w http.ResponseWriter, _ *http.Request) {
 
 func (c *Coordinator) metrics(w http.ResponseWriter, _ *http.Request) {
 	status, running := c.currentStatus()
+	nodes := "trino_metadata_name_DiscoveryNodeManager_ActiveNodeCount"
+	if c.trinoFrom(483) {
+		nodes = "trino_node_name_CoordinatorNodeManager_ActiveNodeCount"
+	}
 	w.Header().Set("Content-Type", "application/openmetrics-text; version=1.0.0; charset=utf-8")
 	for _, m := range (object{
 		{"trino_execution_name_QueryManager_RunningQueries", running},
 		{"trino_execution_name_QueryManager_QueuedQueries", status.Queued},
-		{"trino_metadata_name_DiscoveryNodeManager_ActiveNodeCount", status.Workers},
+		{nodes, status.Workers},
 		{"trino_memory_type_ClusterMemoryPool_name_general_Nodes", status.Workers},
 		{"trino_memory_type_ClusterMemoryPool_name_general_ReservedDistributedBytes", status.ReservedBytes},
 	}) {
@@ -89,6 +93,16 @@ func (c *Coordinator) login(w http.ResponseWriter, r *http.Request) {
 		http.SetCookie(w, &http.Cookie{Name: uiCookie, Value: c.uiToken(), Path: "/ui", HttpOnly: true})
 	}
 	http.Redirect(w, r, c.base(r)+target, http.StatusSeeOther)
+}
+
+func (c *Coordinator) loginWithJSON(w http.ResponseWriter, r *http.Request) {
+	var form struct{ Username, Password string }
+	if json.NewDecoder(r.Body).Decode(&form) != nil || !c.accepts(form.Username, form.Password) {
+		w.WriteHeader(http.StatusForbidden)
+		return
+	}
+	http.SetCookie(w, &http.Cookie{Name: uiCookie, Value: c.uiToken(), Path: "/ui", HttpOnly: true})
+	w.WriteHeader(http.StatusNoContent)
 }
 
 func (c *Coordinator) uiStats(w http.ResponseWriter, r *http.Request) {

@@ -72,10 +72,12 @@ connection = {
     "trino-python-client": connect_trino,
     "pyhive": connect_pyhive,
 }[options["client"]]()
+cursor = connection.cursor()
 for line in sys.stdin:
     command = json.loads(line)
     if "sql" in command:
-        cursor = connection.cursor()
+        if not options.get("one_cursor"):
+            cursor = connection.cursor()
         threading.Thread(target=answer, args=("result", run, cursor, command), daemon=True).start()
     else:
         answer("cancel", cursor.cancel)

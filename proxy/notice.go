@@ -1,0 +1,87 @@
+package proxy
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/presto-gateway/gateway/internal/protocol"
+	"github.com/presto-gateway/gateway/internal/query"
+	"github.com/presto-gateway/gateway/internal/queue"
+	"github.com/presto-gateway/gateway/internal/webui"
+)
+
+func (c *call) sendNotice(status int, n *webui.Notice) {
+	c.http.ResetBody()
+	c.http.SetStatusCode(status)
+	c.http.SetContentType("text/html; charset=utf-8")
+	c.http.Response.Header.Set("Content-Security-Policy", webui.Policy)
+	c.http.Response.Header.Set("Cache-Control", "no-store")
+	_ = n.Render(c.http) // plain data, into memory
+}
+
+// showUnstarted serves the page of a query that no coordinator knows, and reports whether it is one.
+func (c *call) showUnstarted() bool {
+	id := protocol.FindQueryID(c.params.forwarded)
+	if id == "" || !strings.HasSuffix(c.path, ".html") {
+		return false
+	}
+	rec, _ := c.queries.Find(id)
+	n := &webui.Notice{QueryID: id, Refreshes: true}
+	switch {
+	case rec.State == queue.Missing || rec.State == queue.Running || rec.Ran:
+		return false
+	case rec.State == queue.Ended:
+		ending, _ := query.Ending(&rec.Entry)
+		if ending.ErrorName == "" && rec.QueryID != "" {
+			return false // it ran, though the store missed its start
+		}
+		n.Title, n.Sentences, n.Refreshes = "The query did not run", []string{ending.ErrorName + ": " + ending.ErrorMessage}, false
+		if ending.ErrorName == "" {
+			n.Title, n.Sentences = "The gateway carried the statement out", []string{"It needed no coordinator."}
+		}
+	case rec.State == queue.Submitted && !c.navigates():
+		return false
+	case rec.State == queue.Submitted:
+		n.Title, n.Sentences = "Waiting for its client", []string{"Cluster " + rec.Cluster + " has accepted the query, and starts it when its client polls.", movesOn}
+	default:
+		n.Title, n.Sentences = "Waiting in the gateway", c.explainWait(&rec.Entry)
+	}
+	c.sendNotice(http.StatusOK, n)
+	return true
+}
+
+const movesOn = "This page moves on to the coordinator's when the query starts."
+
+func (c *call) explainWait(e *queue.Entry) (sentences []string) {
+	if place, err := c.queries.Place(e.Key); err != nil {
+		sentences = []string{"The gateway's store is down, so the query's place is not known. It keeps waiting."}
+	} else {
+		if e.State == queue.Waiting {
+			sentences = append(sentences, fmt.Sprintf("It is number %d in its user's line.", place.Ahead+1))
+		}
+		sentences = append(sentences, c.queries.Holdup(e, place.UserRunning).Sentence)
+	}
+	return append(sentences, fmt.Sprintf("It has waited %v. %s", c.queries.Now().Sub(e.Arrived).Round(time.Second), movesOn))
+}
+
+// refuseUnknownQuery answers for a query whose cluster is not known. A browser
+// is offered the clusters, one of which may still have it.
+func (c *call) refuseUnknownQuery(id string, storeErr error) {
+	status, message := http.StatusNotFound, "The gateway does not know which cluster ran this query. It forgets a query about twenty minutes after its end; the audit log names the cluster."
+	if storeErr != nil {
+		status, message = http.StatusServiceUnavailable, storeIsDown
+	}
+	if !c.navigates() {
+		c.refuseHTTP(status, message)
+		return
+	}
+	n := &webui.Notice{Title: "The query's cluster is not known", Sentences: []string{message}, QueryID: id, Refreshes: storeErr != nil}
+	if !strings.HasPrefix(id, protocol.GatewayIDPrefix) {
+		for _, cluster := range c.router.Clusters() {
+			n.Links = append(n.Links, webui.Link{Text: "Look for it on " + cluster.Name(), URL: c.origin.url(webui.Address(cluster.Name(), c.target()))})
+		}
+	}
+	c.sendNotice(status, n)
+}

@@ -1,0 +1,96 @@
+package proxy
+
+import (
+	"net/http"
+	"strings"
+
+	"github.com/presto-gateway/gateway/internal/protocol"
+	"github.com/presto-gateway/gateway/internal/queue"
+	"github.com/presto-gateway/gateway/internal/webui"
+	"github.com/presto-gateway/gateway/routing"
+)
+
+// viewCookie remembers whose UI a browser last opened, for addresses that name neither a cluster nor a query.
+const viewCookie = "gateway_view"
+
+func (c *call) rememberView(cluster *routing.Cluster) {
+	view := http.Cookie{Name: viewCookie, Value: cluster.Name(), Path: c.origin.prefix + "/", HttpOnly: true, Secure: c.origin.scheme == "https", SameSite: http.SameSiteLaxMode}
+	c.http.Response.Header.Add("Set-Cookie", view.String())
+}
+
+// clusterAsked returns the cluster that a request is about, and its target
+// there. With no cluster, the client has been told why.
+func (c *call) clusterAsked() (cluster *routing.Cluster, target string) {
+	c.dialect, target = c.dialectOf(collect(c.clientHeaders)), c.target()
+	switch id := protocol.FindQueryID(target); {
+	case c.named != nil && !strings.HasPrefix(id, protocol.GatewayIDPrefix):
+		cluster = c.named
+	case id != "":
+		cluster, target = c.clusterOfQuery(id)
+	default:
+		cluster = c.clusterByDefault()
+	}
+	if cluster != nil {
+		c.speakTo(cluster)
+	}
+	return cluster, target
+}
+
+func (c *call) clusterOfQuery(id string) (cluster *routing.Cluster, target string) {
+	rec, err := c.queries.Find(id)
+	if cluster = c.router.Cluster(rec.Site); cluster != nil {
+		return cluster, strings.Replace(c.target(), rec.Key, rec.QueryID, 1)
+	}
+	// The last cluster in view is a fair guess for a part of a page, but not for a link.
+	if rec.State == queue.Missing && !strings.HasPrefix(id, protocol.GatewayIDPrefix) && (!c.navigates() || len(c.router.Clusters()) == 1) {
+		cluster = c.clusterInView()
+	}
+	if cluster == nil {
+		c.refuseUnknownQuery(id, err)
+	}
+	return cluster, c.target()
+}
+
+// clusterInView returns the cluster that the address names, or that a browser
+// was last looking at, or the only one, or nil.
+func (c *call) clusterInView() *routing.Cluster {
+	if c.named != nil {
+		return c.named
+	}
+	referer := strings.TrimPrefix(targetOf(c.header("Referer")), c.origin.prefix)
+	if name, _ := webui.Split(referer); c.router.Cluster(name) != nil {
+		return c.router.Cluster(name)
+	}
+	if id := protocol.FindQueryID(referer); id != "" {
+		if rec, _ := c.queries.Find(id); rec.Site != "" {
+			return c.router.Cluster(rec.Site)
+		}
+	}
+	if cluster := c.router.Cluster(c.cookie(viewCookie)); cluster != nil {
+		return cluster
+	}
+	if clusters := c.router.Clusters(); len(clusters) == 1 {
+		return clusters[0]
+	}
+	return nil
+}
+
+// clusterByDefault is clusterInView, or else one of the default group.
+func (c *call) clusterByDefault() *routing.Cluster {
+	if cluster := c.clusterInView(); cluster != nil {
+		return cluster
+	}
+	choice := c.router.Peek(c.cfg.Routing.DefaultGroup, c.dialect, "")
+	if choice.Refusal != nil {
+		choice.Unavailable = choice.Refusal.Message
+	}
+	if len(choice.Clusters) == 0 {
+		c.refuseHTTP(http.StatusServiceUnavailable, choice.Unavailable)
+		return nil
+	}
+	return choice.Clusters[0]
+}
+
+func releaseOf(cluster *routing.Cluster) protocol.Release {
+	return protocol.ReleaseOf(cluster.Engine(), cluster.Version())
+}

@@ -1,0 +1,36 @@
+package protocol_test
+
+import (
+	"encoding/base64"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/presto-gateway/gateway/internal/testkit/client"
+	"github.com/presto-gateway/gateway/internal/testkit/scripted"
+	"github.com/presto-gateway/gateway/test/harness"
+)
+
+const latinName = "jos\xe9"
+
+func TestRulesAndRecordsReadHeadersAsTheCoordinatorDoes(t *testing.T) {
+	const rule = `routing: {rules: [{name: r, when: 'user == "josé" && principal == user && source == user && user in tags && headers["x-team"] == user', deny: No.}]}`
+	onBoth(t, setup{settings: rule}, func(t *testing.T, r *rig) {
+		engine := r.a.Engine
+		r = r.as(client.Options{User: latinName, Header: headers(
+			"Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(latinName+":")),
+			engine.Header("Source"), latinName, engine.Header("Client-Tags"), latinName, engine.Header("Schema"), latinName, "X-Team", latinName,
+		)})
+		r.fails(r.submit(quick), "PERMISSION_DENIED")
+		record := harness.Audit("ended", r.Gateway)[0]
+		assert.Equal(t, []string{"josé", "josé", "josé", "josé"}, []string{record.User, record.Principal, record.Source, record.Schema})
+	})
+}
+
+func TestAQueryIsCancelledInTheNameThatItsClientSent(t *testing.T) {
+	r := alone(t, setup{settings: "cancel: {abandon_after: 2s}"}).as(client.Options{User: latinName})
+	assert.Equal(t, "josé", r.endsAs(r.begin(slow), "abandoned").User)
+	for _, request := range []scripted.Match{scripted.Submits, scripted.Cancels} {
+		assert.Equal(t, latinName, r.a.AwaitRequest(t, request).Header.Get("X-Trino-User"))
+	}
+}
