@@ -58,8 +58,8 @@ func (c *call) explainWait(e *queue.Entry) (sentences []string) {
 	if place, err := c.queries.Place(e.Key); err != nil {
 		sentences = []string{"The gateway's store is down, so the query's place is not known. It keeps waiting."}
 	} else {
-		if e.State == queue.Waiting {
-			sentences = append(sentences, fmt.Sprintf("It is number %d in its user's line.", place.Ahead+1))
+		if ahead, err := c.queries.Ahead(e); err == nil && e.State == queue.Waiting {
+			sentences = append(sentences, fmt.Sprintf("Queries ahead of it for the slot that it waits for: %d.", ahead))
 		}
 		sentences = append(sentences, c.queries.Holdup(e, place.UserRunning).Sentence)
 	}

@@ -58,6 +58,7 @@ type Manager struct {
 	storeBorn queue.Instant // only upkeep uses it
 	older     atomic.Int64  // replicas of a release that follows no query
 	following following
+	line      line
 	largeEnd  sync.Mutex
 	owed      *owedRecords
 

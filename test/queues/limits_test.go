@@ -1,6 +1,7 @@
 package queues
 
 import (
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
@@ -164,10 +165,23 @@ func TestInfoURIShowsThePlaceAndTheLimit(t *testing.T) {
 				assert.Contains(t, string(page.Body), word)
 			}
 		}
-		shows(alice2, "number 2 ", "1 running, and max_running is 1")
-		shows(bob1, "number 1 ", "a (max_running is 2)")
+		shows(alice2, "waits for: 1.", "1 running, and max_running is 1")
+		shows(bob1, "waits for: 0.", "a (max_running is 2)")
 		shows(alice1.Cancel(), "USER_CANCELED")
-		shows(alice2, "number 1 ")
+		shows(alice2, "waits for: 0.")
+	})
+}
+
+func TestThoseBehindOneFullClusterAreToldHowManyAreAhead(t *testing.T) {
+	rig.OnBothStores(t, oneSlot(""), func(t *testing.T, r *rig.Rig) {
+		running, alice := r.User("dee").Start(), r.User("alice")
+		alice1, alice2, bob, carol := alice.Queue(), alice.Queue(), r.User("bob").Queue(), r.User("carol").Queue()
+		order := []*rig.Query{alice1, bob, carol, alice2}
+		for ahead, q := range order {
+			assert.Contains(t, string(alice.Request(http.MethodGet, q.Page.InfoURI).Body), fmt.Sprintf("waits for: %d.", ahead))
+		}
+		running.Finish()
+		runInOrder(t, order...)
 	})
 }
 

@@ -31,7 +31,7 @@ func useEverything(t *testing.T, r *rig.Rig) {
 	alice.Exec("USE tpch.tiny")
 	begin := alice.Exec("START TRANSACTION")
 	running, waiting, canceled := alice.Start(), alice.Queue(), alice.Queue()
-	assert.Contains(t, string(alice.Request("GET", canceled.Page.InfoURI).Body), "number 2 ")
+	assert.Contains(t, string(alice.Request("GET", canceled.Page.InfoURI).Body), "waits for: 1.")
 	canceled.Cancel().Audited(audit.Canceled)
 	running.Finish()
 	assert.Equal(t, begin.Cluster(), waiting.TakesItsTurn().Finish().Cluster())
