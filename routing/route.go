@@ -61,7 +61,10 @@ func (t *table) route(req Request, failed func(*rule, error)) Decision {
 		Tags:    slices.Collect(req.list("Client-Tags")),
 		Cancel:  t.cancel,
 	}
-	d.Scan = sqlscan.Scan(req.SQL, sqlscan.Session{Catalog: d.Catalog, Schema: d.Schema, Prepared: req.prepared})
+	d.Scan = sqlscan.Scan(req.SQL, sqlscan.Session{
+		Catalog: d.Catalog, Schema: d.Schema, Prepared: req.prepared,
+		Servers: func() []sqlscan.Server { return t.serversFor(req.Dialect) },
+	})
 	vars := t.rules.variables(req, &d)
 
 	for _, rule := range t.rules.denying {
@@ -100,6 +103,19 @@ func (t *table) route(req Request, failed func(*rule, error)) Decision {
 		d.Why = fmt.Sprintf("No rule or header chose a group, so the default group %q applies.", d.Group)
 	}
 	return d
+}
+
+// serversFor lists the clusters of every group that a client could use, since
+// the rules that choose its group need the scan first.
+func (t *table) serversFor(dialect protocol.Engine) (servers []sqlscan.Server) {
+	for _, g := range t.groups {
+		for _, m := range g.members {
+			if g.serves(m, dialect) {
+				servers = append(servers, sqlscan.Server{Presto: m.Engine() == protocol.Presto, Version: m.Version()})
+			}
+		}
+	}
+	return servers
 }
 
 // askedGroup reads the routing-group header of either engine, the client's own first.

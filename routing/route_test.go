@@ -127,6 +127,21 @@ func TestRules_SeeEveryVariable(t *testing.T) {
 	}
 }
 
+func TestRoute_ReadsARenameAsTheClientsClustersWould(t *testing.T) {
+	f := newFixture(t, threeGroups)
+	tables := func(dialect protocol.Engine, versionOfB string) []string {
+		f.Cluster("a").update(func(h *health) { h.engine, h.version = protocol.Trino, "483" })
+		f.Cluster("b").update(func(h *health) { h.engine, h.version = protocol.Trino, versionOfB })
+		f.Cluster("c").update(func(h *health) { h.engine, h.version = protocol.Presto, "custom" })
+		req := request("u", "ALTER VIEW old.v RENAME TO w", dialect.Header("Catalog"), "c", dialect.Header("Schema"), "session")
+		req.Dialect = dialect
+		return f.Route(req).Scan.Tables
+	}
+	assert.Equal(t, []string{"c.old.v", "c.old.w"}, tables(protocol.Trino, "482"))
+	assert.Equal(t, []string{"c.old.v", "c.old.w", "c.session.w"}, tables(protocol.Trino, "434"))
+	assert.Equal(t, []string{"c.old.v", "c.session.w"}, tables(protocol.Presto, "482"))
+}
+
 func TestRules_BuildOnlyTheMapsTheyUse(t *testing.T) {
 	vars := newFixture(t, layeredRules).table.Load().rules.variables(request("u", "", "X-Trino-Session", "a=b"), &Decision{})
 	assert.Nil(t, vars.Headers)

@@ -21,6 +21,7 @@ func (s *scanner) execute() bool {
 	s.parameters = lexer{}
 	if s.accept("USING") {
 		s.parameters = s.lexer
+		s.queries(false)
 	}
 	if !ok || !s.enter(text) {
 		return false

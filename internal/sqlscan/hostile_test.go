@@ -56,8 +56,11 @@ func TestScan_LimitsDecompression(t *testing.T) {
 }
 
 func FuzzScan(f *testing.F) {
-	for _, e := range append(queryExamples(), statementExamples()...) {
+	for _, e := range slices.Concat(queryExamples(), statementExamples(), relationRules()) {
 		f.Add(e.sql, "")
+	}
+	for _, rule := range statementRules() {
+		f.Add(rule.sql, "TABLE a")
 	}
 	f.Add(`EXECUTE p USING 'why', 'id'`, `CALL system.runtime.kill_query(message => ?, query_id => ?)`)
 	f.Add(`EXECUTE IMMEDIATE U&'CALL system.runtime.kill_query(''#0041'')' UESCAPE '#'`, "")

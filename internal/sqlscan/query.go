@@ -44,6 +44,13 @@ func (s *scanner) queries(atRelation bool) {
 	}
 }
 
+// subqueriesAhead records the relations in the rest of the text without moving.
+func (s *scanner) subqueriesAhead() {
+	start := s.lexer
+	s.queries(false)
+	s.lexer = start
+}
+
 func (q *queryScanner) symbol(wantRelation bool) {
 	c := q.src[q.start]
 	q.next()
@@ -59,6 +66,12 @@ func (q *queryScanner) symbol(wantRelation bool) {
 	case ',':
 		q.wantRelation = q.inFrom
 		q.likeTable()
+	case '.':
+		q.acceptIdentifier() // a method may be named like a keyword, as in x.join(y)
+	case ':':
+		if q.accept(":") {
+			q.acceptIdentifier() // so may that of a type
+		}
 	}
 }
 
@@ -99,6 +112,9 @@ func (q *queryScanner) atWindowClause() bool {
 
 func (q *queryScanner) relation() {
 	switch n := q.name(); {
+	case n.last() == "nearest" && q.accept("(", "FROM"):
+		q.open()
+		q.wantRelation = true
 	case q.at("("): // UNNEST, LATERAL, JSON_TABLE or a table function
 		q.addCatalog(n.catalog())
 	case n.schema() == "" && q.visible[n.last()] > 0:

@@ -23,6 +23,10 @@ type Session struct {
 	// which may be in Trino's "$zstd:" form. The name is as the SQL spells it,
 	// without quotes. Prepared may be nil.
 	Prepared func(name string) (sql string, ok bool)
+
+	// Servers returns the coordinators that might run the statement. It is
+	// called only for a RENAME TO, and may be nil if they are unknown.
+	Servers func() []Server
 }
 
 // Result is what a statement does and names.
@@ -38,11 +42,12 @@ type Result struct {
 
 	// Tables holds the tables and views that are read, written, explained or
 	// prepared, as catalog.schema.table in lower case, sorted and distinct.
-	// Parts that the session cannot supply are left out.
+	// Parts that the session cannot supply are left out. Where Session.Servers
+	// may disagree on the schema of a RENAME TO, it holds both names.
 	Tables []string
 
 	// Catalogs holds the catalogs of those tables, and of the schemas,
-	// procedures and fully named table functions, in the same manner.
+	// procedures, roles and fully named functions and types, in the same manner.
 	Catalogs []string
 
 	// Prepared is the text that EXECUTE or EXECUTE IMMEDIATE runs.
@@ -62,6 +67,7 @@ func Scan(sql string, s Session) Result {
 	sc := scanner{
 		lexer:    newLexer(sql),
 		prepared: s.Prepared,
+		servers:  s.Servers,
 	}
 	sc.catalog, sc.schema = sc.fold(s.Catalog), sc.fold(s.Schema)
 	sc.statement()
@@ -74,6 +80,7 @@ type scanner struct {
 	lexer
 	catalog, schema string // the session's, folded
 	prepared        func(name string) (string, bool)
+	servers         func() []Server
 
 	executeDepth int
 	parameters   lexer // at the first value of the innermost EXECUTE ... USING

@@ -1,6 +1,7 @@
 package sqlscan
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -10,6 +11,16 @@ import (
 // example is a statement and, separated by spaces, its tables or catalogs in
 // the session c.s. A table without a dot stands for c.s.table.
 type example struct{ sql, want string }
+
+func inSession(tables string) (full []string) {
+	for table := range strings.FieldsSeq(tables) {
+		if !strings.Contains(table, ".") {
+			table = "c.s." + table
+		}
+		full = append(full, table)
+	}
+	return full
+}
 
 func queryExamples() []example {
 	return []example{
@@ -90,7 +101,6 @@ func statementExamples() []example {
 		{`DROP MATERIALIZED VIEW a`, `a`},
 		{`DROP SCHEMA a`, ``},
 		{`ALTER TABLE IF EXISTS a RENAME TO b`, `a b`},
-		{`ALTER VIEW x.y.a RENAME TO z.b`, `x.y.a x.z.b`},
 		{`ALTER TABLE a RENAME COLUMN x TO y`, `a`},
 		{`ALTER SCHEMA a RENAME TO b`, ``},
 		{`TRUNCATE TABLE a`, `a`},
@@ -122,15 +132,8 @@ func statementExamples() []example {
 }
 
 func TestScan_FindsTables(t *testing.T) {
-	for _, e := range append(queryExamples(), statementExamples()...) {
-		var want []string
-		for table := range strings.FieldsSeq(e.want) {
-			if !strings.Contains(table, ".") {
-				table = "c.s." + table
-			}
-			want = append(want, table)
-		}
-		assert.Equal(t, want, Scan(e.sql, Session{Catalog: "C", Schema: "S"}).Tables, e.sql)
+	for _, e := range slices.Concat(queryExamples(), statementExamples(), relationRules()) {
+		assert.Equal(t, inSession(e.want), Scan(e.sql, Session{Catalog: "C", Schema: "S"}).Tables, e.sql)
 	}
 }
 
@@ -171,6 +174,20 @@ func TestScan_FindsCatalogs(t *testing.T) {
 		{`DROP CATALOG IF EXISTS x`, `x`},
 		{`GRANT SELECT ON SCHEMA x.y TO alice`, `x`},
 		{`CALL x.system.flush()`, `x`},
+		{`CREATE CATALOG x USING hive`, `x`},
+		{`ALTER SCHEMA x.y SET AUTHORIZATION alice`, `x`},
+		{`CREATE OR REPLACE FUNCTION x.y.f() RETURNS int RETURN 1`, `x`},
+		{`CREATE FUNCTION f() RETURNS int RETURN 1`, ``},
+		{`ALTER FUNCTION x.y.f CALLED ON NULL INPUT`, `x`},
+		{`DROP FUNCTION IF EXISTS x.y.f(int)`, `x`},
+		{`SHOW CREATE FUNCTION x.y.f`, `x`},
+		{`CREATE TYPE x.y.t AS (p int)`, `x`},
+		{`CREATE ROLE r WITH ADMIN alice IN x`, `x`},
+		{`DROP ROLE IF EXISTS r IN x`, `x`},
+		{`GRANT r TO alice IN x`, `x`},
+		{`REVOKE r FROM alice IN x`, `x`},
+		{`SET ROLE ALL IN x`, `x`},
+		{`SET ROLE r`, ``},
 		{`CALL system.flush()`, `c`},
 	} {
 		assert.Equal(t, e.want, strings.Join(Scan(e.sql, Session{Catalog: "c", Schema: "s"}).Catalogs, " "), e.sql)
@@ -203,6 +220,7 @@ func TestScan_NamesTheStatement(t *testing.T) {
 		"EXPLAIN":                              "EXPLAIN",
 		"EXPLAIN DROP TABLE a":                 "EXPLAIN",
 		"EXPLAIN ANALYZE a":                    "EXPLAIN",
+		"EXPLAIN ANALYZE commit":               "EXPLAIN",
 		"EXPLAIN EXPLAIN ANALYZE SELECT 1":     "EXPLAIN",
 		"EXPLAIN ANALYZE (SELECT 1)":           "SELECT",
 		"EXPLAIN ANALYZE VERBOSE DELETE":       "DELETE",

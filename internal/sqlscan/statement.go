@@ -1,6 +1,21 @@
 package sqlscan
 
-import "cmp"
+import (
+	"cmp"
+	"slices"
+)
+
+// verbs holds the kinds of statement that are named after their first word.
+var verbs = [...]string{
+	"ALTER", "ANALYZE", "CALL", "COMMENT", "COMMIT", "CREATE", "DEALLOCATE", "DELETE", "DENY",
+	"DESCRIBE", "DROP", "EXECUTE", "EXPLAIN", "GRANT", "INSERT", "MERGE", "PREPARE", "REFRESH",
+	"RESET", "REVOKE", "ROLLBACK", "SET", "SHOW", "START", "TRUNCATE", "UPDATE", "USE",
+}
+
+// Statements returns every value but "" that Result.Statement can have, sorted.
+func Statements() []string {
+	return slices.Sorted(slices.Values(append(verbs[:], "SELECT")))
+}
 
 // statement reads the whole text.
 func (s *scanner) statement() {
@@ -19,8 +34,14 @@ func (s *scanner) statement() {
 		s.define()
 	case "ANALYZE", "DESCRIBE":
 		s.addTable(s.name())
+		s.queries(false)
 	case "GRANT", "DENY", "REVOKE":
 		s.privileges()
+	case "SET":
+		if s.accept("ROLE") {
+			s.roleCatalog()
+		}
+		s.queries(false)
 	case "SHOW":
 		s.show()
 	case "USE":
@@ -28,6 +49,7 @@ func (s *scanner) statement() {
 	case "CALL":
 		procedure := s.resolve(s.name())
 		s.addCatalog(procedure.catalog())
+		s.subqueriesAhead()
 		if wrapper == "" && procedure == (name{"", "system", "runtime", "kill_query"}) {
 			s.result.KillTarget = s.killTarget()
 		}
@@ -55,6 +77,8 @@ func (s *scanner) unwrap() (verb, wrapper string) {
 		case verb == "PREPARE":
 			s.acceptIdentifier()
 			s.accept("FROM")
+		case verb == "DESCRIBE" && s.at("OUTPUT") && s.peek().at("("):
+			s.next()
 		case verb == "DESCRIBE" && (s.at("INPUT") || s.at("OUTPUT")) && s.peek().atName():
 			s.next()
 			if text, ok := s.preparedText(s.acceptIdentifier()); !ok || !s.enter(text) {
@@ -78,11 +102,7 @@ func (l *lexer) acceptVerb() string {
 	if l.accept("DESC") {
 		return "DESCRIBE"
 	}
-	for _, verb := range [...]string{
-		"ALTER", "ANALYZE", "CALL", "COMMENT", "COMMIT", "CREATE", "DEALLOCATE", "DELETE", "DENY",
-		"DESCRIBE", "DROP", "EXECUTE", "EXPLAIN", "GRANT", "INSERT", "MERGE", "PREPARE", "REFRESH",
-		"RESET", "REVOKE", "ROLLBACK", "SET", "SHOW", "START", "TRUNCATE", "UPDATE", "USE",
-	} {
+	for _, verb := range &verbs {
 		if l.accept(verb) {
 			return verb
 		}
@@ -94,7 +114,9 @@ func (l *lexer) acceptVerb() string {
 // statement run. EXPLAIN ANALYZE t does not: it explains ANALYZE t.
 func (s *scanner) explain() (runs bool) {
 	ahead := s.lexer
-	runs = ahead.accept("ANALYZE")
+	if runs = ahead.accept("ANALYZE"); runs && ahead.atAnalyzedTable() {
+		return false
+	}
 	ahead.accept("VERBOSE")
 	if ahead.accept("(", "TYPE") || ahead.accept("(", "FORMAT") {
 		ahead.skipPast(")")
@@ -106,6 +128,13 @@ func (s *scanner) explain() (runs bool) {
 	return runs
 }
 
+// atAnalyzedTable tells a table that is named like a verb, such as comment,
+// from the start of a statement.
+func (l *lexer) atAnalyzedTable() bool {
+	after := l.peek()
+	return after.atEnd() || after.at(".") || after.accept("WITH", "(")
+}
+
 func (s *scanner) write(verb string) {
 	_ = s.accept("INTO") || s.accept("FROM")
 	s.addTable(s.name())
@@ -115,13 +144,11 @@ func (s *scanner) write(verb string) {
 // define reads a statement that creates, changes or removes an object.
 func (s *scanner) define() {
 	_ = s.accept("OR", "REPLACE") || s.accept("ON")
-	table := s.object()
-	if table.last() != "" && s.accept("RENAME", "TO") {
-		// As in Trino, a short new name stays beside the old one. Presto would
-		// move the table to the session's schema.
-		s.addTable(s.name().in(table.catalog(), table.schema()))
+	isView := !s.at("TABLE")
+	if table := s.object(); table.last() != "" && s.accept("RENAME", "TO") {
+		s.addRenamed(table, s.name(), isView)
 	}
-	s.queries(false)
+	s.queries(false) // this also finds the IN TABLE of a branch
 }
 
 // object records a kind and a name, such as VIEW IF EXISTS v. It returns the
@@ -137,6 +164,14 @@ func (s *scanner) object() (table name) {
 		s.addSchema(s.objectName())
 	case s.accept("CATALOG"):
 		s.addCatalog(s.objectName().last())
+	case s.accept("VECTOR", "INDEX"): // Presto keeps the index in a table of that name
+		s.addTable(s.name())
+		s.accept("ON")
+		s.addTable(s.name())
+	case s.accept("FUNCTION"), s.accept("TYPE"): // a short name is not in the session's catalog
+		s.addCatalog(s.objectName().catalog())
+	case s.accept("ROLE"):
+		s.roleCatalog()
 	}
 	return table
 }
@@ -147,14 +182,27 @@ func (s *scanner) objectName() name {
 }
 
 // privileges records the object after ON, where the word TABLE is optional.
+// With no ON, the statement is about roles.
 func (s *scanner) privileges() {
-	if !s.skipPast("ON") {
+	if start := s.lexer; !s.skipPast("ON") {
+		s.lexer = start
+		s.roleCatalog()
 		return
 	}
-	if after := s.peek(); after.atName() && !after.at("TO") && !after.at("FROM") {
+	if ahead := s.lexer; ahead.accept("BRANCH") && ahead.acceptIdentifier() != "" && ahead.accept("IN") {
+		s.lexer = ahead
+	}
+	if after := s.peek(); s.at("TABLE") || after.atName() && !after.at("TO") && !after.at("FROM") {
 		s.object()
 	} else {
 		s.addTable(s.name())
+	}
+}
+
+// roleCatalog records the optional IN at the end of a statement about roles.
+func (s *scanner) roleCatalog() {
+	if s.skipPast("IN") {
+		s.addCatalog(s.name().last())
 	}
 }
 
@@ -168,6 +216,9 @@ func (s *scanner) show() {
 		s.queries(true)
 	case s.accept("COLUMNS"):
 		s.addTable(s.shownFrom())
+	case s.accept("BRANCHES"):
+		s.skipPast("TABLE")
+		s.addTable(s.name())
 	case s.accept("TABLES"):
 		s.addSchema(s.shownFrom())
 	case s.accept("SCHEMAS"):

@@ -171,7 +171,7 @@ func TestSQLScan_AgreesWithTrinoOnWrites(t *testing.T) {
 	oracle := newScanOracle(t)
 	unique := "scan_" + rand.Text()
 	names := strings.NewReplacer("$memory", "memory.default."+unique, "$blackhole", "blackhole.default."+unique)
-	for _, object := range []string{"TABLE IF EXISTS $memory_t", "TABLE IF EXISTS $memory_u", "VIEW IF EXISTS $memory_v", "TABLE IF EXISTS $blackhole_t"} {
+	for _, object := range []string{"TABLE IF EXISTS $memory_t", "VIEW IF EXISTS $memory_v", "TABLE IF EXISTS $blackhole_t"} {
 		oracle.runAtEnd(t, names.Replace("DROP "+object))
 	}
 	for _, sql := range []string{
@@ -186,11 +186,31 @@ func TestSQLScan_AgreesWithTrinoOnWrites(t *testing.T) {
 	} {
 		oracle.agrees(t, names.Replace(sql))
 	}
+}
 
-	// The new name is right if the table can be read under it.
-	rename := names.Replace(`ALTER TABLE $memory_t RENAME TO ` + unique + "_u")
-	oracle.run(t, rename)
-	renamed := oracle.scan(rename).Tables
-	require.Len(t, renamed, 2)
-	oracle.run(t, "TABLE "+renamed[1])
+// A new name is right if the object can be read under it.
+func TestSQLScan_AgreesWithTrinoOnRenames(t *testing.T) {
+	oracle := newScanOracle(t)
+	response, err := oracle.client.Do(t.Context(), http.MethodGet, "/v1/info", "")
+	require.NoError(t, err)
+	var info struct{ NodeVersion struct{ Version string } }
+	require.NoError(t, json.Unmarshal(response.Body, &info))
+	session := sqlscan.Session{Catalog: "memory", Schema: "default", Servers: func() []sqlscan.Server {
+		return []sqlscan.Server{{Version: info.NodeVersion.Version}}
+	}}
+
+	schema := "scan_" + strings.ToLower(rand.Text())
+	oracle.run(t, "USE memory.default")
+	oracle.run(t, "CREATE SCHEMA "+schema)
+	oracle.runAtEnd(t, "DROP SCHEMA "+schema)
+	for _, kind := range []string{"TABLE", "VIEW"} {
+		old := "memory." + schema + ".old"
+		oracle.run(t, "CREATE "+kind+" "+old+" AS SELECT 1 x")
+		rename := "ALTER " + kind + " " + old + " RENAME TO " + schema + "_new"
+		oracle.run(t, rename)
+		renamed := slices.DeleteFunc(sqlscan.Scan(rename, session).Tables, func(table string) bool { return table == old })
+		require.Len(t, renamed, 1, rename)
+		oracle.run(t, "TABLE "+renamed[0])
+		oracle.run(t, "DROP "+kind+" "+renamed[0])
+	}
 }
