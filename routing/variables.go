@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/presto-gateway/gateway/internal/config"
 	"github.com/presto-gateway/gateway/internal/protocol"
 )
 
@@ -124,5 +125,5 @@ func parseCIDR(text string) (netip.Prefix, error) {
 	if err != nil {
 		return prefix, fmt.Errorf("in_cidr: %q is not a range such as 10.0.0.0/8", clip(text))
 	}
-	return prefix, nil
+	return config.UnmapPrefix(prefix), nil
 }

@@ -36,6 +36,9 @@ type Config struct {
 	History        History        `yaml:"history"`
 	Limits         Limits         `yaml:"limits"`
 	Shutdown       Shutdown       `yaml:"shutdown"`
+
+	// Warnings names what is allowed but cannot do what it seems to say.
+	Warnings Problems `yaml:"-"`
 }
 
 // Size is a number of bytes.
@@ -158,11 +161,13 @@ type Rule struct {
 // Queues bounds what each user may run and keep waiting.
 type Queues struct {
 	Default        UserQueue            `yaml:"default"`
-	Users          map[string]UserQueue `yaml:"users"` // once loaded, lower-case names, completed from Default
+	Users          map[string]UserQueue `yaml:"users"` // once loaded, lower-case names and patterns, completed from Default
 	MaxWait        time.Duration        `yaml:"max_wait" range:"1ms 7d"`
 	MaxQueued      int                  `yaml:"max_queued" range:"0 1000000"`
 	MaxQueuedBytes Size                 `yaml:"max_queued_bytes" range:"1KB 64GB"`
 	MaxUnchecked   int                  `yaml:"max_unchecked" range:"0 1000000"`
+
+	patterns []userPattern `yaml:"-"` // the most specific first
 }
 
 // UserQueue is one user's limits.

@@ -44,14 +44,6 @@ func Parse(data []byte, clusterURLs []string) (*Config, error) {
 	return c, nil
 }
 
-// For returns the limits of a user, whose name must be in lower case.
-func (q *Queues) For(user string) UserQueue {
-	if limits, ok := q.Users[user]; ok {
-		return limits
-	}
-	return q.Default
-}
-
 // readFile reads just enough to tell that a file is too large.
 func readFile(path string) ([]byte, error) {
 	f, err := os.Open(path)

@@ -169,5 +169,15 @@ func parsePrefix(text string) (netip.Prefix, error) {
 	if err != nil {
 		return prefix, errors.New("must be one IP address or one range, such as 10.0.0.0/8")
 	}
-	return prefix.Masked(), nil
+	return UnmapPrefix(prefix).Masked(), nil
+}
+
+// UnmapPrefix turns a range such as ::ffff:10.0.0.0/104 into its IPv4 form, in
+// which the gateway holds every IPv4 address.
+func UnmapPrefix(prefix netip.Prefix) netip.Prefix {
+	const mappedBits = 96
+	if prefix.Addr().Is4In6() && prefix.Bits() >= mappedBits {
+		return netip.PrefixFrom(prefix.Addr().Unmap(), prefix.Bits()-mappedBits)
+	}
+	return prefix
 }

@@ -34,6 +34,7 @@ func (v validator) validate(clusterURLs []string) {
 	}
 	v.groups()
 	v.rules()
+	v.users()
 	if v.Identity.TokenClaim == "" {
 		v.add("identity.token_claim", "cannot be empty; remove it to use sub")
 	}
