@@ -29,6 +29,7 @@ const (
 type ruleSet struct {
 	all, denying, steering   []*rule
 	usesHeaders, usesSession bool
+	warnings                 config.Problems
 }
 
 type rule struct {
@@ -49,16 +50,32 @@ func Check(cfg *config.Config) error {
 	return err
 }
 
+// Warnings names the parts of the rules that can never match. It is empty if Check fails.
+func Warnings(cfg *config.Config) config.Problems {
+	set, err := compileRules(cfg)
+	if err != nil {
+		return nil
+	}
+	return set.warnings
+}
+
 func compileRules(cfg *config.Config) (*ruleSet, error) {
 	set := &ruleSet{}
 	var problems config.Problems
 	for i, conf := range cfg.Routing.Rules {
-		program, err := set.compile(conf.When)
+		problem := func(message string) config.Problem {
+			return config.Problem{Line: conf.Line, Key: fmt.Sprintf("routing.rules[%d].when", i), Message: message}
+		}
+		program, warnings, err := set.compile(conf.When)
 		if err != nil {
-			problems = append(problems, config.Problem{
-				Line: conf.Line, Key: fmt.Sprintf("routing.rules[%d].when", i), Message: err.Error(),
-			})
+			problems = append(problems, problem(err.Error()))
 			continue
+		}
+		if earlier := set.hiding(conf); earlier != nil {
+			warnings = append(warnings, fmt.Sprintf("is never reached, because the rule %q comes first and matches whatever it would", earlier.Name))
+		}
+		for _, warning := range warnings {
+			set.warnings = append(set.warnings, problem(warning))
 		}
 		r := &rule{Rule: conf, program: program, defaults: encodeDefaults(conf), logging: rate.Sometimes{Interval: ruleErrorLogInterval}}
 		set.all = append(set.all, r)
@@ -74,21 +91,34 @@ func compileRules(cfg *config.Config) (*ruleSet, error) {
 	return set, nil
 }
 
+// hiding returns an earlier rule that plainly leaves no statement to conf, or nil.
+func (s *ruleSet) hiding(conf config.Rule) *rule {
+	if conf.Deny != "" {
+		return nil
+	}
+	for _, earlier := range s.steering {
+		if when := strings.TrimSpace(earlier.When); when == "true" || when == strings.TrimSpace(conf.When) {
+			return earlier
+		}
+	}
+	return nil
+}
+
 // compile type-checks a condition and notes which variables it needs.
-func (s *ruleSet) compile(condition string) (*vm.Program, error) {
-	inspector := &inspector{set: s}
-	program, err := expr.Compile(condition,
+func (s *ruleSet) compile(condition string) (program *vm.Program, warnings []string, err error) {
+	inspector, comparisons := &inspector{set: s}, &comparisons{bindings: bindings{}}
+	program, err = expr.Compile(condition,
 		expr.Env(&variables{}),
 		expr.Function("in_cidr", inCIDR, new(func(string, string, ...string) bool)),
 		expr.AsBool(),
-		expr.Patch(inspector))
+		expr.Patch(inspector), expr.Patch(comparisons.bindings), expr.Patch(comparisons))
 	if located, ok := errors.AsType[*file.Error](err); ok {
-		return nil, fmt.Errorf("%s, at character %d of the condition", located.Message, located.From+1)
+		return nil, nil, fmt.Errorf("%s, at character %d of the condition", located.Message, located.From+1)
 	}
 	if err != nil {
-		return nil, firstLine(err)
+		return nil, nil, firstLine(err)
 	}
-	return program, inspector.err
+	return program, comparisons.warnings, inspector.err
 }
 
 // inspector walks a condition for what expr's own checks leave out.
