@@ -125,6 +125,9 @@ func check(args []string, stdout io.Writer) error {
 	if err != nil {
 		return err
 	}
+	for _, warning := range cfg.Warnings {
+		_, _ = fmt.Fprintln(stdout, "warning:", warning)
+	}
 	_, err = fmt.Fprintf(stdout, "The configuration is valid. Clusters: %d, groups: %d, rules: %d.\n", len(cfg.Clusters), len(cfg.Routing.Groups), len(cfg.Routing.Rules))
 	return err
 }

@@ -107,6 +107,15 @@ func TestABadConfigurationGivesEveryErrorWithItsLineAndKey(t *testing.T) {
 	}
 }
 
+func TestCheckWarnsOfWhatNeverMatchesAndStillPasses(t *testing.T) {
+	inFolder(t, `clusters: [{url: "http://127.0.0.1:1"}]
+routing: {rules: [{when: dialect == "prestodb"}]}
+queues: {users: {fin_%: {max_running: 1}}}`)
+	exitCode, stdout, stderr := command(t, "check")
+	assert.Zero(t, exitCode, stderr)
+	assert.Regexp(t, `^warning: line 2: routing.rules\[0\].when: .*presto, trino\nwarning: line 3: queues.users.fin_%: .*\n.*is valid`, stdout)
+}
+
 func TestRouteExplainsAStatementAndSubmitsNothing(t *testing.T) {
 	up, starting := scripted.Start(t, scripted.Options{}), scripted.Start(t, scripted.Options{})
 	starting.SetStatus(func(s *scripted.Status) { s.Starting = true })

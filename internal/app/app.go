@@ -72,6 +72,7 @@ func New(o Options) (*App, error) {
 	}
 	a := &App{source: o.Source, version: o.Version, logger: newLogger(cfg.Log, o.Log), started: make(chan struct{})}
 	a.config.Store(cfg)
+	a.logConfigWarnings()
 	if err := a.build(cfg); err != nil {
 		return nil, errors.Join(err, a.close())
 	}

@@ -24,6 +24,7 @@ func (s Source) Load() (*config.Config, error) {
 	cfg, err := config.Load(s.Path, s.ClusterURLs)
 	if err == nil {
 		err = routing.Check(cfg)
+		cfg.Warnings = append(routing.Warnings(cfg), cfg.Warnings...)
 	}
 	if _, invalid := errors.AsType[config.Problems](err); invalid && s.Path != "" {
 		err = fmt.Errorf("%s is not valid:\n%w", s.Path, err)
@@ -44,7 +45,14 @@ func (a *App) Reload() {
 	if len(fixed) > 0 {
 		a.logger.Warn("these changed keys need a restart", "keys", fixed)
 	}
+	a.logConfigWarnings()
 	a.logger.Info("reloaded the configuration")
+}
+
+func (a *App) logConfigWarnings() {
+	for _, w := range a.config.Load().Warnings {
+		a.logger.Warn("a setting does not do what it seems to", "line", w.Line, "key", w.Key, "why", w.Message)
+	}
 }
 
 func (a *App) reload() (needRestart []string, err error) {

@@ -38,6 +38,20 @@ routing:
 	connect(t, client.Options{User: "admin"}, g).run("DROP TABLE prod.web.hits")
 }
 
+func TestRules_InAnotherLetterCaseWorkAndImpossibleOnesAreLogged(t *testing.T) {
+	s := newSite(t, "a", "b")
+	const config = `
+clusters: [{@a}, {@b, group: b}]
+routing: {rules: [{when: 'statement in ["Insert", "UPSERT"]', group: b}]}`
+	g := s.gateway(config)
+	assert.Equal(t, "b", connect(t, client.Options{}, g).run("INSERT INTO t VALUES 1"))
+	g.AwaitLog("UPSERT")
+
+	g.WriteConfig(s.config(config + "\nqueues: {users: {fin_%: {max_running: 1}}}"))
+	g.Reload()
+	g.AwaitLog("queues.users.fin_%")
+}
+
 func TestRules_ChooseTheGroupBeforeTheHeaderDoes(t *testing.T) {
 	g := newSite(t, "adhoc", "batch", "bi").gateway(`
 clusters: [{@adhoc}, {@batch, group: batch}, {@bi, group: bi}]
