@@ -26,8 +26,8 @@ func init() {
 const usage = `Usage:
   gateway [--config FILE] [--cluster URL]...
         Serve. Reads ./config.yaml if there is one; --cluster alone is enough.
-  gateway check [--config FILE]
-        Validate the configuration.
+  gateway check [--config FILE] [--redis]
+        Validate the configuration, and with --redis try its Redis too.
   gateway route [--config FILE] --user U [--header 'Name: value']...
                 [--principal P] [--client-ip ADDRESS] SQL
         Show which rule, group and clusters a statement gets, and why.
@@ -51,7 +51,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) (exitCode
 	case "":
 		err = serve(ctx, args, stderr)
 	case "check":
-		err = check(args, stdout)
+		err = check(ctx, args, stdout)
 	case "route":
 		err = route(ctx, args, stdout)
 	case "version", "--version":
@@ -114,20 +114,4 @@ func parse(args []string, operands int, define func(*flag.FlagSet)) (source app.
 		return source, nil, fmt.Errorf("there is no %s here; name a file with --config FILE, or a coordinator with --cluster URL", defaultConfig)
 	}
 	return source, rest, nil
-}
-
-func check(args []string, stdout io.Writer) error {
-	source, _, err := parse(args, 0, nil)
-	if err != nil {
-		return err
-	}
-	cfg, err := source.Load()
-	if err != nil {
-		return err
-	}
-	for _, warning := range cfg.Warnings {
-		_, _ = fmt.Fprintln(stdout, "warning:", warning)
-	}
-	_, err = fmt.Fprintf(stdout, "The configuration is valid. Clusters: %d, groups: %d, rules: %d.\n", len(cfg.Clusters), len(cfg.Routing.Groups), len(cfg.Routing.Rules))
-	return err
 }
