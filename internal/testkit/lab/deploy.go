@@ -6,7 +6,7 @@ import (
 )
 
 func deployBundle() bundle {
-	return bundle{name: "deploy", conda: []string{"kubernetes-helm=4.2.0", "docker-compose=5.5.1"}}
+	return bundle{name: "deploy", conda: []string{"kubernetes-helm=4.2.0", "docker-compose=5.5.1", "kubernetes-server=1.34.3", "etcd=3.4.16"}}
 }
 
 // Helm returns the path of helm.
