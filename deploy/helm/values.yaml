@@ -11,7 +11,7 @@ replicaCount: 2
 
 # The gateway's own file, with the keys of docs/configuration.md in lower case. The chart sets
 # listen, admin, secrets, replica, data_dir, shutdown and audit.path. Write a password or a token
-# as ${NAME}, and supply NAME through env or envFrom.
+# as ${NAME}, and supply NAME through env or envFrom. Helm refuses an unknown key or a malformed value.
 config:
   clusters: []
   # - name: adhoc-1
@@ -21,6 +21,17 @@ config:
   # redis:
   #   url: redis://redis:6379/0   # with maxmemory-policy noeviction
   #   password: ${REDIS_PASSWORD}
+
+# Runs `gateway check` as a hook before each install and upgrade, and so finds what Helm cannot, such
+# as a mistake in a rule's condition. What env, envFrom and volumes name must exist by then.
+checkJob:
+  enabled: false
+  # For example, to keep a service mesh from adding a container that never ends.
+  podAnnotations: {}
+
+# A new pod serves only once it has reached config.redis, so that a wrong address stops a rollout.
+# A pod that has reached it serves through an outage, even if it restarts.
+waitForRedis: true
 
 secret:
   # A Secret of yours that holds the keys below. Without one, the chart generates each key once.
@@ -62,7 +73,7 @@ service:
   client: {type: ClusterIP, port: 8088, annotations: {}}
   admin: {type: ClusterIP, port: 8089, annotations: {}}
 
-# For the client port only. It sets config.external_url, and ingress-nginx's sizes from config.limits.
+# For the client port. It sets config.external_url, and ingress-nginx's sizes from config.limits.
 ingress:
   enabled: false
   className: ""
@@ -75,6 +86,16 @@ ingress:
   # These replace the chart's own of the same name.
   annotations: {}
 
+# For the dashboard and the API, on a host of their own. /metrics and the probes need no token.
+adminIngress:
+  enabled: false
+  className: ""
+  host: ""
+  tls: true
+  tlsSecret: ""
+  annotations: {}
+
+# Replaces replicaCount. Turning it on keeps the replicas that are running.
 autoscaling:
   enabled: false
   minReplicas: 2
@@ -102,6 +123,15 @@ resources:
   requests: {cpu: 250m, memory: 256Mi}
   limits: {memory: 1Gi}
 
+serviceAccount:
+  create: false
+  # By default the chart's own account if create is true, or else the namespace's default one.
+  name: ""
+  # For the account that the chart creates.
+  annotations: {}
+  # The gateway never calls Kubernetes, but one of extraContainers may.
+  automountToken: false
+
 podSecurityContext:
   runAsNonRoot: true
   runAsUser: 65532
@@ -114,16 +144,22 @@ podSecurityContext:
 spreadOver: [kubernetes.io/hostname, topology.kubernetes.io/zone]
 
 # These go into the gateway's pods as they are. Mount certificates with volumes and volumeMounts.
+# An entry of env replaces the chart's of the same name, such as GOMEMLIMIT; envFrom does not.
 env: []
 envFrom: []
 volumes: []
 volumeMounts: []
+# These may mount the chart's volumes too: config, data and, with audit.existingClaim, audit.
+extraContainers: []
 podAnnotations: {}
 podLabels: {}
 nodeSelector: {}
 tolerations: []
 affinity: {}
 priorityClassName: ""
+
+# For every object and pod. They never enter a selector, and never replace a label of the chart's.
+commonLabels: {}
 
 # Replaces the name that the objects take from the release.
 fullnameOverride: ""

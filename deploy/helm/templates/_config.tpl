@@ -45,6 +45,11 @@ external_url: {{ ternary "https" "http" .Values.ingress.tls }}://{{ .Values.ingr
 {{- if or .Values.trialRedis.enabled (dig "redis" "url" "" .Values.config) }}true{{ end -}}
 {{- end -}}
 
+{{/* Not empty if a new pod must reach Redis before it serves. The trial Redis's address cannot be wrong. */}}
+{{- define "gateway.waitsForRedis" -}}
+{{- if and (dig "redis" "url" "" .Values.config) (ne (toString .Values.waitForRedis) "false") }}true{{ end -}}
+{{- end -}}
+
 {{/* A size under config.limits in nginx's notation, rounded up. Takes (list $ KEY DEFAULT). */}}
 {{- define "gateway.nginxSize" -}}
 {{- $key := index . 1 -}}

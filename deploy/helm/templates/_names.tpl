@@ -1,7 +1,26 @@
-{{/* Leaves room for the suffixes -admin and -redis in a name of 63 characters. */}}
+{{/*
+The name of the main objects. It is one that a Service may have, with room for a suffix of six
+characters. A release's name may also hold dots or start with a digit. It is then respelled, and a
+hash keeps sql.prod apart from sql-prod.
+*/}}
 {{- define "gateway.name" -}}
 {{- $name := contains "gateway" .Release.Name | ternary .Release.Name (print .Release.Name "-gateway") -}}
-{{- .Values.fullnameOverride | default $name | trunc 57 | trimSuffix "-" -}}
+{{- $name = regexReplaceAll "-+$" (.Values.fullnameOverride | default $name | trunc 57) "" -}}
+{{- if regexMatch "^[a-z][-a-z0-9]*$" $name -}}
+  {{- $name -}}
+{{- else if and (not (contains "." $name)) (lookup "v1" "Service" .Release.Namespace $name) -}}
+  {{- /* Some clusters let a Service start with a digit, and one that exists keeps its name. */ -}}
+  {{- $name -}}
+{{- else -}}
+  {{- $start := regexMatch "^[a-z]" $name | ternary $name (print "gateway-" .Release.Name) | replace "." "-" | trunc 50 -}}
+  {{- regexReplaceAll "-+$" $start "" }}-{{ sha256sum .Release.Name | trunc 6 -}}
+{{- end -}}
+{{- end -}}
+
+{{/* Empty for the namespace's default account. */}}
+{{- define "gateway.serviceAccountName" -}}
+{{- $account := .Values.serviceAccount | default dict -}}
+{{- if $account.name }}{{ $account.name }}{{ else if $account.create }}{{ include "gateway.name" . }}{{ end -}}
 {{- end -}}
 
 {{- define "gateway.secretName" -}}
@@ -15,29 +34,25 @@ app.kubernetes.io/instance: {{ (first .).Release.Name | quote }}
 app.kubernetes.io/component: {{ last . }}
 {{- end -}}
 
+{{/* A pod's labels. Takes (list $ COMPONENT MORE). The selector wins over MORE, and MORE over commonLabels. */}}
+{{- define "gateway.podLabels" -}}
+{{- $selector := include "gateway.selector" (initial .) | fromYaml -}}
+{{- mustMergeOverwrite dict ((first .).Values.commonLabels | default dict) (last . | default dict) $selector | toYaml -}}
+{{- end -}}
+
+{{/* An object's labels. Takes the same. */}}
+{{- define "gateway.labels" -}}
+{{- $root := first . -}}
+{{- $chart := printf "%s-%s" $root.Chart.Name $root.Chart.Version | replace "+" "_" -}}
+{{- $origin := dict "app.kubernetes.io/managed-by" $root.Release.Service "helm.sh/chart" $chart -}}
+{{- mustMergeOverwrite (include "gateway.podLabels" . | fromYaml) $origin | toYaml -}}
+{{- end -}}
+
 {{/* An object's name, namespace and labels. Takes (list $ COMPONENT); any but "gateway" is a suffix too. */}}
 {{- define "gateway.metadata" -}}
 {{- $root := first . -}}
-name: {{ include "gateway.name" $root }}{{ if ne (last .) "gateway" }}-{{ last . }}{{ end }}
+name: "{{ include "gateway.name" $root }}{{ if ne (last .) "gateway" }}-{{ last . }}{{ end }}"
 namespace: {{ $root.Release.Namespace | quote }}
 labels:
-  {{- include "gateway.selector" . | nindent 2 }}
-  app.kubernetes.io/managed-by: {{ $root.Release.Service }}
-  helm.sh/chart: {{ printf "%s-%s" $root.Chart.Name $root.Chart.Version | replace "+" "_" }}
-{{- end -}}
-
-{{/* An environment variable from the Secret. Takes (list $ VARIABLE KEY). */}}
-{{- define "gateway.secretEnv" -}}
-- name: {{ index . 1 }}
-  valueFrom:
-    secretKeyRef:
-      name: {{ include "gateway.secretName" (first .) | quote }}
-      key: {{ last . | quote }}
-{{- end -}}
-
-{{- define "gateway.containerSecurity" -}}
-allowPrivilegeEscalation: false
-readOnlyRootFilesystem: true
-capabilities:
-  drop: [ALL]
+  {{- include "gateway.labels" (append . dict) | nindent 2 }}
 {{- end -}}

@@ -10,12 +10,46 @@
 {{- if and .Values.ingress.enabled (not .Values.ingress.host) -}}
   {{- fail "set ingress.host to the name that clients will use" -}}
 {{- end -}}
+{{- if (.Values.adminIngress).enabled -}}
+  {{- if not .Values.adminIngress.host -}}
+    {{- fail "set adminIngress.host to the name that operators will use" -}}
+  {{- else if and .Values.ingress.enabled (eq .Values.adminIngress.host .Values.ingress.host) -}}
+    {{- fail "adminIngress.host must differ from ingress.host, because each takes all of its host's paths" -}}
+  {{- end -}}
+{{- end -}}
+{{- if and (.Values.serviceAccount).annotations (not .Values.serviceAccount.create) -}}
+  {{- fail "serviceAccount.annotations needs serviceAccount.create=true: the chart does not change an account of yours" -}}
+{{- end -}}
+{{- include "gateway.validatePod" . -}}
 {{- include "gateway.validateReplicas" . -}}
 {{- include "gateway.validateChartKeys" . -}}
 {{- include "gateway.validateCredentials" $config -}}
+{{- include "gateway.validateURLs" $config -}}
+{{- include "gateway.validateGroups" $config -}}
 {{- $keys := concat .Values.secret.signingKeys (list .Values.secret.adminTokenKey .Values.secret.readTokenKey .Values.secret.redisPasswordKey) -}}
 {{- if ne (len $keys) (len (uniq $keys)) -}}
   {{- fail "the key names under secret must all differ" -}}
+{{- end -}}
+{{- end -}}
+
+{{/* What the user adds to the pod must not take a name or a path from the chart. */}}
+{{- define "gateway.validatePod" -}}
+{{- range $own := include "gateway.mounts" . | fromYamlArray -}}
+  {{- range $.Values.volumes -}}
+    {{- if eq (toString .name) $own.name -}}
+      {{- fail (printf "the chart has a volume named %s: give yours in volumes another name" $own.name) -}}
+    {{- end -}}
+  {{- end -}}
+  {{- range $.Values.volumeMounts -}}
+    {{- if eq (toString .mountPath | clean) $own.mountPath -}}
+      {{- fail (printf "the chart mounts its volume %s at %s: give yours in volumeMounts another path" $own.name $own.mountPath) -}}
+    {{- end -}}
+  {{- end -}}
+{{- end -}}
+{{- range .Values.extraContainers -}}
+  {{- if eq (toString .name) "gateway" -}}
+    {{- fail "the chart has a container named gateway: give yours in extraContainers another name" -}}
+  {{- end -}}
 {{- end -}}
 {{- end -}}
 
@@ -70,6 +104,46 @@
 {{- range $key, $url := $urls -}}
   {{- if contains "@" (toString $url) -}}
     {{- fail (printf "config.%s holds credentials, which would be readable in the ConfigMap: move them to the keys beside it" $key) -}}
+  {{- end -}}
+{{- end -}}
+{{- end -}}
+
+{{/* The schema would repeat a URL in its message, and with it any password. */}}
+{{- define "gateway.validateURLs" -}}
+{{- $urls := list (list "external_url" "http" .external_url) (list "redis.url" "redis" (.redis).url) -}}
+{{- range $i, $cluster := .clusters -}}
+  {{- $urls = append $urls (list (printf "clusters[%d].url" $i) "http" ($cluster.url | default "none")) -}}
+{{- end -}}
+{{- range $urls -}}
+  {{- $scheme := index . 1 -}}
+  {{- $pattern := printf `(?i)^\s*%ss?://|\$\{` $scheme -}}
+  {{- if and (last .) (not (regexMatch $pattern (last . | toString))) -}}
+    {{- fail (printf "config.%s must start with %s:// or %ss://" (first .) $scheme $scheme) -}}
+  {{- end -}}
+{{- end -}}
+{{- end -}}
+
+{{/* Each group that the routing names must have a cluster. Only the gateway can judge a ${NAME}. */}}
+{{- define "gateway.validateGroups" -}}
+{{- $groups := list -}}
+{{- range .clusters -}}
+  {{- $groups = append $groups (dig "group" "default" . | toString) | uniq -}}
+{{- end -}}
+{{- $routing := .routing | default dict -}}
+{{- $named := dict "default_group" $routing.default_group -}}
+{{- if and (gt (len $groups) 1) (not (keys $routing | join " " | lower | contains "default_group")) -}}
+  {{- $_ := set $named "default_group" "default" -}}
+{{- end -}}
+{{- range $name, $group := $routing.groups -}}
+  {{- $_ := set $named (print "groups." $name) $name -}}
+  {{- $_ := set $named (printf "groups.%s.fallback" $name) ($group).fallback -}}
+{{- end -}}
+{{- range $i, $rule := $routing.rules -}}
+  {{- $_ := set $named (printf "rules[%d].group" $i) ($rule).group -}}
+{{- end -}}
+{{- range $key, $name := $named -}}
+  {{- if and $name (not (has (toString $name) $groups)) (not (print $name $groups | contains "${")) -}}
+    {{- fail (printf "config.routing.%s: no cluster is in the group %q; the clusters' groups are %s" $key (toString $name) (join ", " $groups)) -}}
   {{- end -}}
 {{- end -}}
 {{- end -}}

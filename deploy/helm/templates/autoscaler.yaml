@@ -7,7 +7,7 @@ spec:
   scaleTargetRef:
     apiVersion: apps/v1
     kind: Deployment
-    name: {{ include "gateway.name" . }}
+    name: {{ include "gateway.name" . | quote }}
   minReplicas: {{ int .Values.autoscaling.minReplicas }}
   maxReplicas: {{ int .Values.autoscaling.maxReplicas }}
   metrics:

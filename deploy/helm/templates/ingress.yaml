@@ -11,32 +11,42 @@ nginx.ingress.kubernetes.io/proxy-buffering: "off"
 nginx.ingress.kubernetes.io/backend-protocol: {{ if dig "tls" "cert_file" "" .Values.config }}HTTPS{{ else }}HTTP{{ end }}
 {{- end -}}
 
-{{- if .Values.ingress.enabled }}
+{{/* Takes (list $ COMPONENT PORT VALUES ANNOTATIONS). The annotations among the values win. */}}
+{{- define "gateway.ingress" -}}
+{{- $metadata := include "gateway.metadata" (slice . 0 2) | fromYaml -}}
+{{- $values := index . 3 -}}
 apiVersion: networking.k8s.io/v1
 kind: Ingress
 metadata:
-  {{- include "gateway.metadata" (list . "gateway") | nindent 2 }}
-  annotations:
-    {{- mustMergeOverwrite (include "gateway.nginxAnnotations" . | fromYaml) .Values.ingress.annotations | toYaml | nindent 4 }}
+  {{- set $metadata "annotations" (mustMergeOverwrite (last .) ($values.annotations | default dict)) | toYaml | nindent 2 }}
 spec:
-  {{- with .Values.ingress.className }}
+  {{- with $values.className }}
   ingressClassName: {{ quote . }}
   {{- end }}
-  {{- if .Values.ingress.tls }}
+  {{- if dig "tls" true $values }}
   tls:
-    - hosts: [{{ quote .Values.ingress.host }}]
-      {{- with .Values.ingress.tlsSecret }}
+    - hosts: [{{ quote $values.host }}]
+      {{- with $values.tlsSecret }}
       secretName: {{ quote . }}
       {{- end }}
   {{- end }}
   rules:
-    - host: {{ quote .Values.ingress.host }}
+    - host: {{ quote $values.host }}
       http:
         paths:
           - path: /
             pathType: Prefix
             backend:
               service:
-                name: {{ include "gateway.name" . }}
-                port: {name: client}
+                name: {{ quote $metadata.name }}
+                port: {name: {{ index . 2 }}}
+{{- end -}}
+
+{{- if .Values.ingress.enabled }}
+---
+{{ include "gateway.ingress" (list . "gateway" "client" .Values.ingress (include "gateway.nginxAnnotations" . | fromYaml)) }}
+{{- end }}
+{{- if (.Values.adminIngress).enabled }}
+---
+{{ include "gateway.ingress" (list . "admin" "admin" .Values.adminIngress dict) }}
 {{- end }}

@@ -13,7 +13,7 @@ spec:
   template:
     metadata:
       labels:
-        {{- include "gateway.selector" (list . "redis") | nindent 8 }}
+        {{- include "gateway.podLabels" (list . "redis" dict) | nindent 8 }}
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false

@@ -1,9 +1,10 @@
 {{- if .Values.serviceMonitor.enabled }}
 {{- $metadata := include "gateway.metadata" (list . "gateway") | fromYaml }}
+{{- $labels := include "gateway.labels" (list . "gateway" .Values.serviceMonitor.labels) | fromYaml }}
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
 metadata:
-  {{- merge $metadata (dict "labels" .Values.serviceMonitor.labels) | toYaml | nindent 2 }}
+  {{- set $metadata "labels" $labels | toYaml | nindent 2 }}
 spec:
   selector:
     matchLabels:
