@@ -159,6 +159,18 @@ func TestLongNamesStayValidAndDistinct(t *testing.T) {
 	assert.Len(t, names, 3)
 }
 
+// Selectors cannot change and clients know the Service by name, so a respelled name must stay as it is.
+func TestReleaseNamesThatNoServiceCanHaveAreRespelled(t *testing.T) {
+	t.Parallel()
+	for release, want := range map[string]string{"sql.prod": "sql-prod-gateway-f685be", "1x": "gateway-1x-a048e6"} {
+		manifests, err := helm(t, append([]string{"template", release, chart}, values("single")...)...)
+		require.NoError(t, err)
+		r, err := decode(manifests)
+		require.NoError(t, err)
+		assert.Equal(t, release, find[*corev1.Service](t, r, want).Spec.Selector["app.kubernetes.io/instance"])
+	}
+}
+
 func TestChartRefusesValuesAndNamesTheCause(t *testing.T) {
 	t.Parallel()
 	const password = "hunter2"
@@ -175,6 +187,14 @@ func TestChartRefusesValuesAndNamesTheCause(t *testing.T) {
 		{"single", "config.admin.token=" + password, "the chart sets config.admin"},
 		{"single", "config.secrets[0]=" + password, "see secret.signingKeys"},
 		{"single", "config.Secrets[0]=" + password, "Secrets"},
+		{"single", "volumes[0].name=data", "has a volume named data"},
+		{"single", "volumeMounts[0].mountPath=/etc/gateway/", "mounts its volume config at /etc/gateway"},
+		{"single", "extraContainers[0].name=gateway", "has a container named gateway"},
+		{"single", "env[0].value=1", "missing property 'name'"},
+		{"single", "serviceAccount.annotations.role=sql", "needs serviceAccount.create"},
+		{"single", "adminIngress.enabled=true", "set adminIngress.host"},
+		{"production", "adminIngress.enabled=true,adminIngress.host=sql.example.com", "must differ from ingress.host"},
+		{"production", "volumes[0].name=audit", "has a volume named audit"},
 		{"trial", "config.redis.url=redis://other", "both name a Redis"},
 		{"production", "autoscaling.minReplicas=7", "must not exceed"},
 		{"production", "config.limits.max_sql_size=${SIZE}", "must be a size"},
@@ -195,7 +215,7 @@ func TestNotesGiveTheAddressAndWarnings(t *testing.T) {
 	for set, phrases := range map[string][]string{
 		"single":     {"http://sql-gateway.data.svc:8088", "down while its pod is replaced"},
 		"trial":      {`get secret sql-gateway -o go-template='{{index .data "admin-token" | base64decode}}'`, "For production, set config.redis.url"},
-		"production": {"https://sql.example.com", "get secret ours", "noeviction", "audit-POD.jsonl"},
+		"production": {"https://sql.example.com", "get secret ours", "noeviction", "audit-POD.jsonl", "once it has reached Redis", "checkJob.enabled=true"},
 	} {
 		out, err := helm(t, append([]string{"install", "sql", chart, "--dry-run=client"}, values(set)...)...)
 		require.NoError(t, err)

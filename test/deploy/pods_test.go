@@ -111,7 +111,10 @@ func (n *node) startPod(t *testing.T, r release, podName string) *gateway {
 }
 
 func (n *node) container(t *testing.T, r release, podName string) container {
-	pod := r.pod(t).Spec
+	return n.containerOf(t, r, r.pod(t).Spec, podName)
+}
+
+func (n *node) containerOf(t *testing.T, r release, pod corev1.PodSpec, podName string) container {
 	spec := pod.Containers[0]
 	c := container{binary: n.binary, args: spec.Args, hosts: n.hosts, mounts: map[string]string{}}
 	for name, value := range n.environment(t, spec, podName) {

@@ -92,10 +92,8 @@ type gateway struct {
 	cmd            *exec.Cmd
 }
 
-// start runs the container with its ports moved to loopback.
-func (c container) start(t *testing.T) *gateway {
-	t.Helper()
-	listen, adminListen := cmp.Or(c.listen, freeAddr(t)), freeAddr(t)
+// local puts the stand-ins into a text.
+func (c container) local(text string) string {
 	var pairs []string
 	for mountPoint, dir := range c.mounts {
 		pairs = append(pairs, mountPoint, dir)
@@ -103,10 +101,25 @@ func (c container) start(t *testing.T) *gateway {
 	for service, addr := range c.hosts {
 		pairs = append(pairs, "//"+service, "//"+addr)
 	}
-	local := strings.NewReplacer(pairs...)
+	return strings.NewReplacer(pairs...).Replace(text)
+}
 
+func (c container) localArgs(args []string) []string {
+	return strings.Split(c.local(strings.Join(args, "\n")), "\n")
+}
+
+// exec runs the container's binary to its end with other arguments.
+func (c container) exec(args []string) error {
+	_, err := try("", c.env, c.binary, c.localArgs(args)...)
+	return err
+}
+
+// start runs the container with its ports moved to loopback.
+func (c container) start(t *testing.T) *gateway {
+	t.Helper()
+	listen, adminListen := cmp.Or(c.listen, freeAddr(t)), freeAddr(t)
 	var config map[string]any
-	require.NoError(t, yaml.Unmarshal([]byte(local.Replace(c.config)), &config))
+	require.NoError(t, yaml.Unmarshal([]byte(c.local(c.config)), &config))
 	config["listen"], config["admin"].(map[string]any)["listen"] = listen, adminListen
 	var reach struct {
 		Clusters []struct{ URL string }
@@ -124,7 +137,7 @@ func (c container) start(t *testing.T) *gateway {
 	}
 	require.DirExists(t, reach.DataDir, "data_dir is on no volume")
 
-	args := strings.Split(local.Replace(strings.Join(c.args, "\n")), "\n")
+	args := c.localArgs(c.args)
 	write(t, string(text), args[len(args)-1])
 	cmd := exec.Command(c.binary, args...)
 	cmd.Env = c.env
