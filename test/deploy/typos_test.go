@@ -102,7 +102,7 @@ func TestHelmRefusesATypoInConfigAndNamesIt(t *testing.T) {
 		"clusters[0].wieght=2":                      "'wieght' not allowed",
 		"clusters[0].weight=0":                      "/config/clusters/0/weight",
 		"clusters[0].engine=trinio":                 "/config/clusters/0/engine",
-		"queues.users.ann.max_runing=2":             "'max_runing' not allowed",
+		"queues.users.ann.maxrunning=2":             "'maxrunning' not allowed",
 		"health.interval=5":                         "/config/health/interval",
 		"limits.max_sql_size=4":                     "/config/limits/max_sql_size",
 		"clusters[0].url=trino:8080":                "config.clusters[0].url must start with http://",
