@@ -25,6 +25,12 @@ type Explanation struct {
 	Properties  map[protocol.Engine][]string `json:"properties,omitempty"`
 	Strategy    string                       `json:"strategy,omitempty"`
 	Clusters    []ExplainedCluster           `json:"clusters"` // of the group and its fallbacks; the usable ones first, best first
+	// TiedTo completes "it would go to the cluster of …", for a statement that its group does not place.
+	TiedTo string `json:"tied_to,omitempty"`
+
+	// A Router counts no queries, so it leaves these two to a caller that does.
+	Cluster string `json:"cluster,omitempty"` // where it would start now
+	NoRoom  string `json:"no_room,omitempty"` // why it would wait for a slot
 }
 
 // ExplainedRule is a rule's own verdict, whether or not an earlier rule won.
@@ -45,6 +51,11 @@ type ExplainedCluster struct {
 	State   string          `json:"state"` // healthy, unhealthy or drained
 	Usable  bool            `json:"usable"`
 	WhyNot  string          `json:"why_not,omitempty"`
+
+	MaxRunning int `json:"max_running,omitempty"`
+	// These two are also left to a caller that counts queries.
+	Running *int `json:"running,omitempty"`
+	Full    bool `json:"full,omitempty"` // usable, but without a free slot
 }
 
 // Explain routes req without any effect on the rotation, the metrics or the log.
@@ -63,6 +74,7 @@ func (r *Router) Explain(req Request) Explanation {
 	if d.Refusal != nil {
 		return e
 	}
+	e.TiedTo = tiedTo(req, &d)
 	choice := t.choose(d.Group, req.Dialect, req.User, false)
 	e.Refusal, e.Unavailable = choice.Refusal, choice.Unavailable
 	if g := t.groups[d.Group]; g != nil {
@@ -70,6 +82,16 @@ func (r *Router) Explain(req Request) Explanation {
 		e.Clusters = g.explain(req.Dialect, choice.Clusters)
 	}
 	return e
+}
+
+func tiedTo(req Request, d *Decision) string {
+	switch transaction := req.field("Transaction-Id"); {
+	case transaction != "" && !strings.EqualFold(transaction, "NONE"), d.Scan.Statement == "COMMIT", d.Scan.Statement == "ROLLBACK":
+		return "its transaction"
+	case d.Scan.KillTarget != "":
+		return "the query that it kills"
+	}
+	return ""
 }
 
 func (s *ruleSet) explain(vars *variables) []ExplainedRule {
@@ -90,6 +112,7 @@ func (g *group) explain(dialect protocol.Engine, chosen []*Cluster) []ExplainedC
 		for _, m := range link.members {
 			status := m.Status()
 			c := ExplainedCluster{Name: m.name, Group: link.name, Engine: m.Engine(), Version: m.Version(), Weight: m.weight}
+			c.MaxRunning = m.Config().MaxRunning
 			c.State, c.WhyNot = "healthy", cmp.Or(link.obstacle(m, dialect), "a fallback, and not needed")
 			if status.Drained {
 				c.State = "drained"
@@ -129,7 +152,11 @@ func (e Explanation) String() string {
 	section("Properties", e.propertyRows()...)
 	section("Strategy", e.Strategy)
 	section("Clusters", e.clusterRows()...)
-	section("Waits", e.Unavailable)
+	if e.TiedTo != "" {
+		section("Goes to", "the cluster of "+e.TiedTo)
+	}
+	section("Goes to", e.Cluster)
+	section("Waits", e.Unavailable, e.NoRoom)
 	if e.Refusal != nil {
 		section("Refused", e.Refusal.Error())
 	}
@@ -164,8 +191,16 @@ func (e Explanation) propertyRows() (rows []string) {
 func (e Explanation) clusterRows() (rows []string) {
 	for _, c := range e.Clusters {
 		verdict := "usable"
-		if !c.Usable {
+		if c.Full {
+			verdict = "full"
+		}
+		switch {
+		case !c.Usable:
 			verdict = "not usable: " + c.WhyNot
+		case c.Running != nil && c.MaxRunning > 0:
+			verdict += fmt.Sprintf(", %d of %d running", *c.Running, c.MaxRunning)
+		case c.Running != nil:
+			verdict += fmt.Sprintf(", %d running", *c.Running)
 		}
 		engine := cmp.Or(strings.TrimSpace(string(c.Engine)+" "+c.Version), "-")
 		rows = append(rows, fmt.Sprintf("%s\tgroup %s\t%s\tweight %d\t%s", c.Name, c.Group, engine, c.Weight, verdict))

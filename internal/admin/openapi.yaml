@@ -531,7 +531,7 @@ components:
 
     Question:
       type: object
-      description: source, catalog, schema and tags stand for the dialect's headers, and replace those in headers.
+      description: source, catalog, schema and tags stand for the dialect's headers, and replace those in headers. Spaces around a value are dropped.
       additionalProperties: false
       required: [user, sql]
       properties:
@@ -539,7 +539,7 @@ components:
         sql: {type: string}
         dialect: {$ref: "#/components/schemas/Engine"}
         principal: {type: string}
-        client_ip: {type: string, default: 127.0.0.1}
+        client_ip: {type: string, default: 127.0.0.1, description: "One IP address, with no port or range."}
         source: {type: string}
         catalog: {type: string}
         schema: {type: string}
@@ -577,12 +577,18 @@ components:
           properties:
             name: {type: string}
             message: {type: string}
+        cluster: {type: string, description: "Where it would start now, given the slots in use. Absent if it would not, and while the store is down."}
+        no_room: {type: string, description: Why it would wait for a slot.}
         unavailable: {type: string, description: Why it would wait for a cluster.}
+        tied_to:
+          type: string
+          enum: [its transaction, the query that it kills]
+          description: It would go to the cluster of this, whatever its group. No slots are counted then.
         properties: {type: object, description: "The rule's defaults, by engine.", additionalProperties: {$ref: "#/components/schemas/Names"}}
         strategy: {type: string}
         clusters:
           type: array
-          description: Of the group and its fallbacks, the usable ones first.
+          description: Of the group and its fallbacks, the usable ones first, and of those the best with room first.
           items:
             type: object
             additionalProperties: false
@@ -596,6 +602,9 @@ components:
               state: {type: string, enum: [healthy, unhealthy, drained]}
               usable: {type: boolean}
               why_not: {type: string}
+              max_running: {type: integer, description: Absent without a limit.}
+              running: {type: integer, description: Queries that hold a slot. Absent while the store is down.}
+              full: {type: boolean, description: "It is usable, but has no free slot."}
 
     Backend:
       type: object
