@@ -28,13 +28,17 @@ const usage = `Usage:
         Serve. Reads ./config.yaml if there is one; --cluster alone is enough.
   gateway check [--config FILE] [--redis]
         Validate the configuration, and with --redis try its Redis too.
-  gateway route [--config FILE] --user U [--header 'Name: value']...
+  gateway route [--config FILE | --admin URL] --user U [--header 'Name: value']...
                 [--principal P] [--client-ip ADDRESS] SQL
         Show which rule, group and clusters a statement gets, and why.
+        --admin asks a running gateway, with the token in $GATEWAY_ADMIN_TOKEN.
   gateway version
 `
 
 const defaultConfig = "config.yaml"
+
+// errNoConfig comes from parse with the other arguments, for a command that can do without a file.
+var errNoConfig = fmt.Errorf("there is no %s here; name a file with --config FILE, or a coordinator with --cluster URL", defaultConfig)
 
 // usageError is a mistake on the command line.
 type usageError struct{ error }
@@ -53,7 +57,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) (exitCode
 	case "check":
 		err = check(ctx, args, stdout)
 	case "route":
-		err = route(ctx, args, stdout)
+		err = route(ctx, args, stdout, stderr)
 	case "version", "--version":
 		_, err = fmt.Fprintln(stdout, "gateway", version)
 	case "help":
@@ -111,7 +115,7 @@ func parse(args []string, operands int, define func(*flag.FlagSet)) (source app.
 		source.Path = defaultConfig
 	}
 	if source.Path == "" && source.ClusterURLs == nil {
-		return source, nil, fmt.Errorf("there is no %s here; name a file with --config FILE, or a coordinator with --cluster URL", defaultConfig)
+		return source, rest, errNoConfig
 	}
 	return source, rest, nil
 }

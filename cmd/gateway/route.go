@@ -12,44 +12,96 @@ import (
 	"net/netip"
 	"strings"
 
+	"github.com/presto-gateway/gateway/internal/app"
 	"github.com/presto-gateway/gateway/internal/protocol"
 	"github.com/presto-gateway/gateway/routing"
 )
 
-// route explains a statement by the file and a fresh probe of its clusters.
-func route(ctx context.Context, args []string, stdout io.Writer) error {
-	req := routing.Request{Header: http.Header{}}
-	var client netip.Addr
+// route explains a statement, as a running gateway or the file would route it.
+func route(ctx context.Context, args []string, stdout, stderr io.Writer) error {
+	req := routing.Request{Header: http.Header{}, ClientIP: "127.0.0.1"}
+	var gateway remote
+	var given *flag.FlagSet
 	source, operands, err := parse(args, 1, func(flags *flag.FlagSet) {
-		flags.StringVar(&req.User, "user", "", "")
-		flags.StringVar(&req.Principal, "principal", "", "")
-		flags.TextVar(&client, "client-ip", netip.MustParseAddr("127.0.0.1"), "")
-		flags.Func("header", "", func(header string) error {
-			name, value, ok := strings.Cut(header, ":")
-			if !ok {
-				return errors.New("write it as 'Name: value'")
-			}
-			req.Header.Add(strings.TrimSpace(name), strings.TrimSpace(value))
-			return nil
-		})
+		given = flags
+		flags.Func("admin", "", gateway.setURL)
+		defineRequest(flags, &req)
 	})
-	if err != nil {
+	if err != nil && (gateway.base == nil || !errors.Is(err, errNoConfig)) {
 		return err
 	}
-	if req.User == "" {
+	if req.User = strings.TrimSpace(req.User); req.User == "" {
 		return usageError{errors.New("--user is missing")}
 	}
-	cfg, err := source.Load()
+	req.SQL = operands[0]
+
+	var e routing.Explanation
+	caveat := ""
+	switch {
+	case gateway.base == nil:
+		e, err = explainByFile(ctx, source, req)
+		caveat = "This leaves out running queries and drains made through the API. Add --admin URL to ask a running gateway."
+	case isSet(given, "config") || isSet(given, "cluster"):
+		return usageError{errors.New("--admin asks a gateway that has its own configuration; leave out --config and --cluster")}
+	default:
+		e, err = explainByGateway(ctx, &gateway, req)
+		if e.TiedTo == "" && len(e.Clusters) > 0 && e.Clusters[0].Running == nil {
+			caveat = "This leaves out running queries, which the gateway did not count."
+		}
+	}
 	if err != nil {
 		return err
+	}
+	if _, err = fmt.Fprint(stdout, e); err == nil && caveat != "" {
+		_, err = fmt.Fprintln(stderr, caveat)
+	}
+	return err
+}
+
+func defineRequest(flags *flag.FlagSet, req *routing.Request) {
+	flags.StringVar(&req.User, "user", "", "")
+	flags.StringVar(&req.Principal, "principal", "", "")
+	flags.Func("client-ip", "", func(text string) error {
+		address, err := netip.ParseAddr(strings.TrimSpace(text))
+		req.ClientIP = address.Unmap().String()
+		return err
+	})
+	flags.Func("header", "", func(header string) error {
+		name, value, ok := strings.Cut(header, ":")
+		if !ok {
+			return errors.New("write it as 'Name: value'")
+		}
+		req.Header.Add(strings.TrimSpace(name), strings.TrimSpace(value))
+		return nil
+	})
+}
+
+func isSet(flags *flag.FlagSet, name string) (set bool) {
+	flags.Visit(func(f *flag.Flag) { set = set || f.Name == name })
+	return set
+}
+
+// explainByFile goes by the configuration and a fresh probe of its clusters.
+func explainByFile(ctx context.Context, source app.Source, req routing.Request) (routing.Explanation, error) {
+	cfg, err := source.Load()
+	if err != nil {
+		return routing.Explanation{}, err
 	}
 	router, err := routing.New(cfg, slog.New(slog.DiscardHandler), nil)
 	if err != nil {
-		return err
+		return routing.Explanation{}, err
 	}
 	router.Probe(ctx)
-	req.SQL, req.ClientIP = operands[0], client.String()
 	req.Dialect = cmp.Or(protocol.DialectOf(req.Header), router.DefaultDialect())
-	_, err = fmt.Fprint(stdout, router.Explain(req))
-	return err
+	return router.Explain(req), nil
+}
+
+func explainByGateway(ctx context.Context, gateway *remote, req routing.Request) (e routing.Explanation, err error) {
+	headers := map[string]string{}
+	for name, values := range req.Header {
+		headers[name] = strings.Join(values, ",")
+	}
+	question := map[string]any{"user": req.User, "principal": req.Principal, "client_ip": req.ClientIP, "sql": req.SQL, "headers": headers}
+	err = gateway.post(ctx, "route", question, &e)
+	return e, err
 }
