@@ -346,7 +346,7 @@ components:
     Status:
       type: object
       additionalProperties: false
-      required: [version, replica, client_url, ready, time, store, token_required, can_change]
+      required: [version, replica, client_url, ready, time, store, token_required, can_change, default_dialect]
       properties:
         version: {type: string}
         replica: {type: string}
@@ -356,6 +356,7 @@ components:
         store: {$ref: "#/components/schemas/Store"}
         token_required: {type: boolean}
         can_change: {type: boolean, description: False for the read-only token.}
+        default_dialect: {type: string, enum: [presto, trino], description: What a client is taken to speak if its headers name no engine.}
 
     Store:
       type: object

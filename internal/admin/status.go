@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"net/http"
 	"time"
+
+	"github.com/presto-gateway/gateway/internal/protocol"
 )
 
 type statusView struct {
@@ -15,6 +17,8 @@ type statusView struct {
 	Store         storeView `json:"store"`
 	TokenRequired bool      `json:"token_required"`
 	CanChange     bool      `json:"can_change"`
+
+	DefaultDialect protocol.Engine `json:"default_dialect"`
 }
 
 type storeView struct {
@@ -30,6 +34,7 @@ func (a *api) showStatus(w http.ResponseWriter, r *http.Request) *problem {
 	answer(w, http.StatusOK, statusView{
 		Version: a.Version, Replica: cfg.Replica, ClientURL: a.clientURL(), Ready: a.Ready(), Time: a.Queries.Now().Time(),
 		Store: a.viewStore(err), TokenRequired: cfg.Admin.Token != "", CanChange: a.accessOf(r) == operator,
+		DefaultDialect: a.Router.DefaultDialect(),
 	})
 	return nil
 }

@@ -65,7 +65,7 @@ func TestStatusTellsWhatTheTokenMayDo(t *testing.T) {
 		delete(status, "time")
 		assert.Equal(t, map[string]any{
 			"version": "test", "replica": "r1", "client_url": s.URL, "ready": true, "token_required": true, "can_change": canChange,
-			"store": map[string]any{"kind": "memory", "up": true},
+			"store": map[string]any{"kind": "memory", "up": true}, "default_dialect": "trino",
 		}, status)
 	}
 }

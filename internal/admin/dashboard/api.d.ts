@@ -8,6 +8,7 @@ interface Status {
   store: { kind: "memory" | "redis"; up: boolean; error?: string; warnings?: string[] };
   token_required: boolean;
   can_change: boolean;
+  default_dialect: "presto" | "trino";
 }
 
 interface Cluster {
@@ -120,8 +121,19 @@ interface Explanation {
   group?: string;
   why: string;
   refusal?: { name: string; message: string };
+  cluster?: string;
+  no_room?: string;
   unavailable?: string;
+  tied_to?: string;
   properties?: Record<string, string[]>;
   strategy?: string;
-  clusters: { name: string; group: string; usable: boolean; why_not?: string }[];
+  clusters: {
+    name: string;
+    group: string;
+    usable: boolean;
+    why_not?: string;
+    max_running?: number;
+    running?: number;
+    full?: boolean;
+  }[];
 }

@@ -12,7 +12,7 @@ import { startKeyboard } from "./keyboard.js";
 import { showPanels, startPanels } from "./panels.js";
 import { listIsInUse, showQueries } from "./queries.js";
 import { showQueues } from "./queues.js";
-import { startRoute } from "./route.js";
+import { showRoute, startRoute } from "./route.js";
 import { addSample } from "./samples.js";
 import { restoreTheme, toggleTheme } from "./theme.js";
 import { refreshTooltip, startTooltips } from "./tooltip.js";
@@ -43,6 +43,7 @@ function show() {
     const id = parameter("query");
     showClusters(clusters, status);
     showFilters(clusters);
+    showRoute(status);
     if (queues) showQueues(queues);
     if (list.page) showQueries(list.page, status);
     if (id) showDetail(id, open.id === id ? open.query : undefined, status);

@@ -2,7 +2,7 @@
 
 import { explainRoute, Failure } from "./api.js";
 import { find, h, render } from "./dom.js";
-import { capitalized } from "./format.js";
+import { capitalized, count, when } from "./format.js";
 import { facts, note, section } from "./parts.js";
 
 /** @import { Child } from "./dom.js" */
@@ -10,12 +10,25 @@ import { facts, note, section } from "./parts.js";
 
 const form = find("#route form", HTMLFormElement);
 const output = find("#explanation", HTMLElement);
+const dialect = find("#route [name=dialect]", HTMLSelectElement);
+
+// It counts edits and questions, so that an answer to an earlier state of the form is dropped.
+let revision = 0;
+let dialectChosen = false;
 
 export function startRoute() {
+  form.addEventListener("input", (event) => {
+    revision++;
+    dialectChosen ||= event.target === dialect;
+    render(output);
+  });
   form.addEventListener("submit", async (event) => {
     event.preventDefault();
+    const mine = ++revision;
     const question = readForm();
+    render(output, section("Answer", h("p.quiet", {}, "Asking…")));
     const answer = question instanceof Failure ? question : await explainRoute(question);
+    if (mine !== revision) return;
     if (answer instanceof Failure)
       render(output, section("Answer", note("bad", "Cannot explain this.", answer.message)));
     else render(output, ...explanation(answer));
@@ -24,6 +37,11 @@ export function startRoute() {
   form.addEventListener("keydown", (event) => {
     if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) form.requestSubmit();
   });
+}
+
+/** The form follows the gateway's default client until the reader asks, or chooses one. @param {Status} status */
+export function showRoute(status) {
+  if (!dialectChosen && !output.hasChildNodes()) dialect.value = status.default_dialect ?? dialect.value;
 }
 
 function readForm() {
@@ -56,6 +74,7 @@ function explanation(answer) {
       "Answer",
       outcome(answer),
       facts([
+        ["As of", when(Date.now()), "Health and free slots change. Ask again for a new answer."],
         ["Why", capitalized(answer.why)],
         ["Statement", answer.statement || "Unreadable", "The kind of statement, as rules see it."],
         ["Tables", answer.tables.join(", "), "The tables that the SQL names, as rules see them."],
@@ -70,10 +89,13 @@ function explanation(answer) {
 }
 
 /** @param {Explanation} answer */
-function outcome({ refusal, unavailable, group, clusters: [first] }) {
+function outcome({ refusal, unavailable, no_room: noRoom, tied_to: tiedTo, cluster, group, clusters: [first] }) {
   if (refusal) return note("bad", `Refused with ${refusal.name}.`, refusal.message);
+  if (tiedTo) return note("good", `It would go to the cluster of ${tiedTo}.`);
+  if (noRoom) return note("slow", "It would wait for a slot.", noRoom);
   if (!first?.usable) return note("slow", `It would wait for group ${group}.`, unavailable);
-  return note("good", `It would go to ${first.name},`, `in group ${first.group}, when there is room for it.`);
+  if (cluster) return note("good", `It would go to ${cluster},`, `in group ${first.group}.`);
+  return note("slow", `It would go to group ${first.group}.`, "The gateway cannot tell now which cluster has room.");
 }
 
 /** @param {Explanation["rules"][number]} rule @param {Explanation} answer */
@@ -86,8 +108,10 @@ function ruleVerdict({ name, when, matched, error }, answer) {
 }
 
 /** @param {Explanation["clusters"][number]} cluster */
-function clusterVerdict({ name, usable, why_not: whyNot = "" }) {
-  return usable ? verdict(name, "good", "Usable") : verdict(name, "none", "Not usable", capitalized(whyNot));
+function clusterVerdict({ name, usable, full, running, max_running: limit, why_not: whyNot = "" }) {
+  if (!usable) return verdict(name, "none", "Not usable", capitalized(whyNot));
+  const slots = running !== undefined && `${count(running)}${limit ? ` of ${count(limit)}` : ""} running`;
+  return full ? verdict(name, "slow", "Full", slots) : verdict(name, "good", "Usable", slots);
 }
 
 /** @param {string} name @param {Tone} tone @param {string} label @param {Child} [reason] */
