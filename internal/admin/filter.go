@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/presto-gateway/gateway/internal/query"
 	"github.com/presto-gateway/gateway/internal/queue"
@@ -28,8 +29,9 @@ const stateNames = "live queued starting running ended finished failed canceled 
 type filter struct {
 	user, cluster string
 	states        []string
-	text          string // in lower case
-	encodedText   []byte // text as it appears inside JSON
+	userPart      string   // folded
+	text          string   // folded
+	encodedWords  [][]byte // the words of text as they appear inside JSON
 	after         *queue.Record
 	limit         int
 }
@@ -50,9 +52,12 @@ func readFilter(r *http.Request, known ...string) (*filter, *problem) {
 		}
 	}
 
-	f := &filter{user: query.QueueName(params.Get("user")), cluster: params.Get("cluster"), text: strings.ToLower(params.Get("text")), limit: defaultLimit}
-	quoted, _ := json.Marshal(f.text) // plain data
-	f.encodedText = quoted[1 : len(quoted)-1]
+	f := &filter{user: query.QueueName(params.Get("user")), cluster: params.Get("cluster"), limit: defaultLimit}
+	f.userPart, f.text = fold(params.Get("user_part")), fold(params.Get("text"))
+	for word := range strings.FieldsSeq(f.text) {
+		quoted, _ := json.Marshal(word) // plain data
+		f.encodedWords = append(f.encodedWords, quoted[1:len(quoted)-1])
+	}
 	f.states = strings.FieldsFunc(strings.ToLower(params.Get("state")), func(r rune) bool { return r == ',' })
 	for _, state := range f.states {
 		if !slices.Contains(strings.Fields(stateNames), state) {
@@ -73,13 +78,21 @@ func readFilter(r *http.Request, known ...string) (*filter, *problem) {
 	return f, nil
 }
 
+// fold drops what a reader of the list cannot tell apart or does not mean:
+// letter case, the kind and amount of white space, and any of it at the ends.
+func fold(text string) string {
+	words := strings.FieldsFunc(strings.ToLower(text), func(r rune) bool { return unicode.IsSpace(r) || r == '\uFEFF' })
+	return strings.Join(words, " ")
+}
+
 const cursorFormat = "%d.%s"
 
 func cursorAfter(rec *queue.Record) string { return fmt.Sprintf(cursorFormat, rec.Arrived, rec.Key) }
 
 // inScope applies the user and the cluster.
 func (f *filter) inScope(e *queue.Entry) bool {
-	return (f.user == "" || e.User == f.user) && (f.cluster == "" || e.Cluster == f.cluster)
+	return (f.user == "" || e.User == f.user) && (f.cluster == "" || e.Cluster == f.cluster) &&
+		(f.userPart == "" || strings.Contains(fold(e.User), f.userPart))
 }
 
 // onPage applies the rest, the cheapest test first.
@@ -98,13 +111,14 @@ func (f *filter) hasState(e *queue.Entry) bool {
 	return slices.Contains(f.states, string(ending.Outcome))
 }
 
-// hasText decodes only the descriptions whose bytes hold the text.
+// hasText decodes only the descriptions whose bytes hold every word of the text.
 func (f *filter) hasText(rec *queue.Record) bool {
-	holds := func(field string) bool { return strings.Contains(strings.ToLower(field), f.text) }
-	if f.text == "" || slices.ContainsFunc([]string{rec.Key, rec.ID, rec.QueryID}, holds) {
+	holds := func(field string) bool { return strings.Contains(fold(field), f.text) }
+	if f.text == "" || slices.ContainsFunc([]string{rec.Key, rec.ID, rec.QueryID, rec.User}, holds) {
 		return true
 	}
-	if !bytes.Contains(bytes.ToLower(rec.About), f.encodedText) {
+	about := bytes.ToLower(rec.About)
+	if slices.ContainsFunc(f.encodedWords, func(word []byte) bool { return !bytes.Contains(about, word) }) {
 		return false
 	}
 	d := query.Describe(rec)

@@ -61,6 +61,7 @@ paths:
       summary: Live and recent queries, the latest to arrive first
       parameters:
         - {$ref: "#/components/parameters/User"}
+        - {name: user_part, in: query, description: "Part of the user's name, compared as text is.", schema: {type: string, maxLength: 1024}}
         - {name: cluster, in: query, schema: {type: string, maxLength: 1024}}
         - name: state
           in: query
@@ -73,7 +74,9 @@ paths:
               enum: [live, queued, starting, running, ended, finished, failed, canceled, disconnected, abandoned, killed, rejected, unknown]
         - name: text
           in: query
-          description: Part of an id, or of sql, prepared_sql, user, source, a table or a tag. Letter case is ignored.
+          description: >-
+            Part of an id, or of sql, prepared_sql, user, source, a table or a tag. Letter case and white space at the ends are
+            ignored, and any run of white space matches any other.
           schema: {type: string, maxLength: 1024}
         - {$ref: "#/components/parameters/Limit"}
         - {name: cursor, in: query, description: The next of the page before., schema: {type: string}}
@@ -91,7 +94,7 @@ paths:
                   next: {type: string, description: Absent on the last page.}
                   counts:
                     type: object
-                    description: Queries in each state, over all pages. Only the user and cluster filters apply.
+                    description: Queries in each state, over all pages. Only user, user_part and cluster apply.
                     additionalProperties: false
                     required: [queued, starting, running, ended]
                     properties:

@@ -18,7 +18,7 @@ type queryPage struct {
 }
 
 func (a *api) listQueries(w http.ResponseWriter, r *http.Request) *problem {
-	f, p := readFilter(r, "user", "cluster", "state", "text", "limit", "cursor")
+	f, p := readFilter(r, "user", "user_part", "cluster", "state", "text", "limit", "cursor")
 	if p != nil {
 		return p
 	}

@@ -2,7 +2,7 @@
 
 export const filterNames = /** @type {const} */ (["text", "user", "cluster", "state"]);
 
-/** @typedef {(typeof filterNames)[number] | "cursor" | "query" | "panel"} Name */
+/** @typedef {(typeof filterNames)[number] | "exact" | "cursor" | "query" | "panel"} Name */
 /** @typedef {Partial<Record<Name, string>>} Changes an empty value removes its parameter */
 
 /** @param {Name} name */

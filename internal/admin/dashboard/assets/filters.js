@@ -6,31 +6,35 @@ import { capitalized } from "./format.js";
 import { queryStates } from "./parts.js";
 
 const form = find("#filters", HTMLFormElement);
-const none = { text: "", user: "", cluster: "", state: "", cursor: "" };
+const none = { text: "", user: "", exact: "", cluster: "", state: "", cursor: "" };
 const typingPause = 200;
 let typing = 0;
 
 export function startFilters() {
   const apply = () => {
     typing = 0;
-    go({ ...Object.fromEntries(new FormData(form)), cursor: "" }, "replaceState");
+    const fields = Object.fromEntries(new FormData(form));
+    const exact = fields.user === parameter("user") ? parameter("exact") : "";
+    go({ ...fields, exact, cursor: "" }, "replaceState");
   };
   form.addEventListener("input", () => {
     clearTimeout(typing);
     typing = setTimeout(apply, typingPause);
   });
   onAction("clear", () => go(none));
-  onAction("user", (user) => go({ ...none, user, state: "live" }));
+  onAction("user", (user) => go({ ...none, user, exact: "1", state: "live" }));
   onAction("page", (cursor) => {
     go({ cursor });
     form.scrollIntoView({ block: "nearest" });
   });
 }
 
-/** The filters and the page, as the API takes them. */
+/** The filters and the page, as the API takes them. A typed user is part of a name, and a clicked one is exact. */
 export function filters() {
   const names = [...filterNames, /** @type {const} */ ("cursor")];
-  return new URLSearchParams(names.filter(parameter).map((name) => [name, parameter(name)])).toString();
+  const user = parameter("exact") ? "user" : "user_part";
+  const pairs = names.filter(parameter).map((name) => [name === "user" ? user : name, parameter(name)]);
+  return new URLSearchParams(pairs).toString();
 }
 
 /** @param {Cluster[]} clusters */

@@ -43,7 +43,7 @@ function row(queue) {
   const { user, running, queued, max_running: limit, holdup } = queue;
   const runningMeaning = `Queries that hold a slot. ${limit ? `This user may run ${count(limit)} at once (max_running).` : "This user has no limit."}`;
   const queuedMeaning = `Queries that wait in the gateway; at most ${count(queue.max_queued)} may (max_queued). When users compete for a cluster, this one has weight ${queue.weight}.`;
-  const href = addressWith({ user, state: "live", text: "", cluster: "", cursor: "" });
+  const href = addressWith({ user, exact: "1", state: "live", text: "", cluster: "", cursor: "" });
   return h(
     "li.queue",
     { "data-key": user },
