@@ -360,6 +360,10 @@ components:
         token_required: {type: boolean}
         can_change: {type: boolean, description: False for the read-only token.}
         default_dialect: {type: string, enum: [presto, trino], description: What a client is taken to speak if its headers name no engine.}
+        warnings:
+          type: array
+          description: The reason and follow_warning of each healthy cluster, such as a setting that cannot be enforced. Absent if none.
+          items: {type: string}
 
     Store:
       type: object

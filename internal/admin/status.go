@@ -19,6 +19,7 @@ type statusView struct {
 	CanChange     bool      `json:"can_change"`
 
 	DefaultDialect protocol.Engine `json:"default_dialect"`
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 type storeView struct {
@@ -34,9 +35,22 @@ func (a *api) showStatus(w http.ResponseWriter, r *http.Request) *problem {
 	answer(w, http.StatusOK, statusView{
 		Version: a.Version, Replica: cfg.Replica, ClientURL: a.clientURL(), Ready: a.Ready(), Time: a.Queries.Now().Time(),
 		Store: a.viewStore(err), TokenRequired: cfg.Admin.Token != "", CanChange: a.accessOf(r) == operator,
-		DefaultDialect: a.Router.DefaultDialect(),
+		DefaultDialect: a.Router.DefaultDialect(), Warnings: a.clusterWarnings(),
 	})
 	return nil
+}
+
+// clusterWarnings lists what needs attention on clusters although they pass their health checks.
+func (a *api) clusterWarnings() (warnings []string) {
+	for _, c := range a.Router.Clusters() {
+		status := c.Status()
+		for _, warning := range []string{status.Reason, a.Queries.FollowWarning(c.Name())} {
+			if status.Healthy && warning != "" {
+				warnings = append(warnings, "Cluster "+c.Name()+": "+warning)
+			}
+		}
+	}
+	return warnings
 }
 
 // viewStore describes a store whose last read ended with err.

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/presto-gateway/gateway/internal/testkit/scripted"
 	"github.com/presto-gateway/gateway/test/harness"
 )
 
@@ -129,4 +130,22 @@ func TestASessionIsShownAndForgotten(t *testing.T) {
 	s.get(path).refuses(http.StatusNotFound, "not_found")
 	s.delete(path).refuses(http.StatusNotFound, "not_found")
 	assert.Equal(t, []string{"forget_session team/ann/work"}, s.changes())
+}
+
+func TestTheStatusWarnsOfASettingThatAHealthyClusterCannotEnforce(t *testing.T) {
+	t.Parallel()
+	s := start(t, "health: {interval: 20ms, timeout: 30s, fall: 1}")
+	warnings := func() []string { return decode[struct{ Warnings []string }](s.get("/api/v1/status")).Warnings }
+	assert.Empty(t, warnings())
+
+	locked := scripted.Start(t, scripted.Options{Passwords: map[string]string{"ann": "secret"}})
+	s.WriteConfig(fmt.Sprintf("clusters: [{name: locked, url: %q, min_workers: 2}]\nhealth: {interval: 20ms, timeout: 30s, fall: 1}", locked.URL))
+	s.Reload()
+	s.awaitCluster("healthy")
+	require.Len(t, warnings(), 1)
+	assert.Regexp(t, "^Cluster locked: .*min_workers", warnings()[0])
+
+	locked.Kill()
+	s.awaitCluster("unhealthy")
+	assert.Empty(t, warnings())
 }

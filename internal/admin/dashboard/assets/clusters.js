@@ -57,8 +57,19 @@ const gauges = [
 export function showClusters(clusters, status) {
   const tally = Map.groupBy(clusters, (cluster) => cluster.state);
   const totals = [...tally].map(([state, members]) => `${members.length} ${state}`);
-  render(find("#cluster-totals", HTMLElement), [...totals, `charts cover ${covered()}`].join(" · "));
+  const troubled = clusters.filter(needsAttention).length;
+  render(
+    find("#cluster-totals", HTMLElement),
+    `${totals.join(" · ")} · `,
+    troubled > 0 && h("span.state", { "data-tone": "slow" }, `${plural(troubled, "needs", "need")} attention`),
+    `${troubled > 0 ? " · " : ""}charts cover ${covered()}`,
+  );
   render(find("#clusters", HTMLElement), ...clusters.map((cluster) => card(cluster, status)));
+}
+
+/** @param {Cluster} cluster */
+function needsAttention({ healthy, reason, warning, follow_warning: followWarning }) {
+  return !!warning || (healthy && !!(reason || followWarning));
 }
 
 function covered() {
@@ -80,7 +91,7 @@ function card(cluster, status) {
       h("h3.clip", { "data-tip": cluster.url }, cluster.name),
       h(
         "span.state.pill",
-        { "data-tone": cluster.warning ? "slow" : tone, ...explained(`${meaning}${verdict} ${since}`) },
+        { "data-tone": needsAttention(cluster) ? "slow" : tone, ...explained(`${meaning}${verdict} ${since}`) },
         capitalized(cluster.state),
       ),
       button(cluster, status),
