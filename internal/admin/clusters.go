@@ -33,6 +33,7 @@ type clusterView struct {
 	Transactions *int            `json:"transactions,omitempty"`
 	Unread       *int            `json:"unread,omitempty"`
 	Load         *routing.Load   `json:"load,omitempty"`
+	LastFor []dependents `json:"last_for,omitempty"`
 
 	notRunning
 	CoordinatorQueries *int   `json:"coordinator_queries,omitempty"`
@@ -54,9 +55,10 @@ func (a *api) listClusters(w http.ResponseWriter, r *http.Request) *problem {
 // read misses, the next one sees.
 func (a *api) viewClusters(ctx context.Context, clusters ...*routing.Cluster) ([]clusterView, error) {
 	views, names := make([]clusterView, len(clusters)), make([]string, len(clusters))
+	lastFor := a.dependentsByCluster()
 	for i, c := range clusters {
 		views[i], names[i] = viewCluster(c), c.Name()
-		views[i].FollowWarning = a.Queries.FollowWarning(c.Name())
+		views[i].FollowWarning, views[i].LastFor = a.Queries.FollowWarning(c.Name()), lastFor[c.Name()]
 	}
 	settled := a.Queries.Settled() // or replicas have queries yet to report
 	load, err := a.Store.Load(ctx, names)

@@ -407,6 +407,17 @@ components:
         stale: {type: integer, description: "Of running, those that are stale. May be absent while the coordinator reports its load."}
         unread: {type: integer, description: Finished queries whose clients may still need pages. Absent while the store is down.}
         coordinator_queries: {type: integer, description: "The coordinator's own count: load's running, blocked and queued. Absent with load."}
+        last_for:
+          type: array
+          description: The clients that have no other usable cluster, and so depend on this one. Absent if none.
+          items:
+            type: object
+            additionalProperties: false
+            required: [group, dialect]
+            properties:
+              group: {type: string, description: "The cluster's group, or one that falls back to it now."}
+              dialect: {$ref: "#/components/schemas/Engine"}
+              fallback: {type: string, description: The group that would take them after a drain. Without one they would wait and then fail.}
         transactions: {type: integer, description: Open transactions. Absent while the store is down.}
         load:
           type: object

@@ -149,3 +149,29 @@ func TestTheStatusWarnsOfASettingThatAHealthyClusterCannotEnforce(t *testing.T) 
 	s.awaitCluster("unhealthy")
 	assert.Empty(t, warnings())
 }
+
+func TestAClusterNamesTheClientsThatHaveNoOther(t *testing.T) {
+	t.Parallel()
+	presto, trino := scripted.Start(t, scripted.Options{Engine: scripted.Presto}), scripted.Start(t, scripted.Options{})
+	s := start(t, fmt.Sprintf("- {name: old, url: %q}\n- {name: spare, url: %q, group: spare}\n", presto.URL, trino.URL))
+	lastFor := func(routing string) map[string]string {
+		s.WriteConfig(s.config + routing)
+		s.Reload()
+		type cluster struct {
+			Name    string
+			LastFor []struct{ Group, Dialect, Fallback string } `json:"last_for"`
+		}
+		found := map[string]string{}
+		for _, c := range decode[struct{ Clusters []cluster }](s.get("/api/v1/clusters")).Clusters {
+			found[c.Name] = fmt.Sprint(c.LastFor)
+		}
+		return found
+	}
+	const fallback = "routing: {groups: {default: {fallback: spare}}}"
+	assert.Equal(t, map[string]string{"one": "[{default trino }]", "old": "[{default presto }]", "spare": "[{spare trino }]"}, lastFor(""))
+	assert.Equal(t, "[]", lastFor("routing: {groups: {default: {translate: true}}}")["old"])
+	assert.Equal(t, "[{default trino spare}]", lastFor(fallback)["one"])
+
+	s.post("/api/v1/clusters/one/drain").is(http.StatusOK)
+	assert.Equal(t, map[string]string{"one": "[]", "old": "[{default presto }]", "spare": "[{default trino } {spare trino }]"}, lastFor(fallback))
+}

@@ -32,6 +32,7 @@ interface Cluster {
   coordinator_queries?: number;
   warning?: string;
   follow_warning?: string;
+  last_for?: { group: string; dialect: string; fallback?: string }[];
   load?: { workers: number; running: number; queued: number; blocked: number; reserved_memory_bytes: number };
 }
 

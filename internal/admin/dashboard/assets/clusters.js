@@ -167,11 +167,16 @@ function button({ name, drained_by: drainedBy }, status) {
 
 /** @param {string} name @param {Cluster[]} clusters */
 export async function drain(name, clusters) {
-  const group = clusters.find((cluster) => cluster.name === name)?.group;
-  const last = !clusters.some((other) => other.group === group && other.name !== name && other.state === "healthy");
   const consequence = "It will get no new queries from any replica. Running queries and open transactions finish.";
-  const warning = ` Group ${group} has no other healthy cluster: unless it has a fallback, its queries will wait and then fail.`;
-  if (await ask(`Drain ${name}?`, consequence + (last ? warning : ""), "Drain")) await change(name, "drain");
+  const warnings = (clusters.find((cluster) => cluster.name === name)?.last_for ?? []).map(
+    ({ group, dialect, fallback }) =>
+      note(
+        fallback ? "slow" : "bad",
+        `Group ${group} has no other healthy cluster for ${capitalized(dialect)} clients.`,
+        fallback ? `Their queries will go to group ${fallback}.` : "Their queries will wait and then fail.",
+      ),
+  );
+  if (await ask(`Drain ${name}?`, consequence, "Drain", warnings)) await change(name, "drain");
 }
 
 /** @param {string} name @param {"drain" | "resume"} action */

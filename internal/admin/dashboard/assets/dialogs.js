@@ -1,6 +1,6 @@
 // Asks before a destructive action, and says how an action went.
 
-import { find, onAction } from "./dom.js";
+import { find, h, onAction, render } from "./dom.js";
 
 const dialog = find("#confirm", HTMLDialogElement);
 const toast = find("#toast", HTMLElement);
@@ -12,11 +12,12 @@ export function startDialogs() {
 
 /**
  * @param {string} question @param {string} consequence @param {string} verb the agreeing button
+ * @param {Node[]} [warnings]
  * @returns {Promise<boolean>}
  */
-export function ask(question, consequence, verb) {
+export function ask(question, consequence, verb, warnings = []) {
   find("#question", HTMLElement).textContent = question;
-  find("#consequence", HTMLElement).textContent = consequence;
+  render(find("#consequence", HTMLElement), h("p", {}, consequence), ...warnings);
   find("#agree", HTMLElement).textContent = verb;
   dialog.returnValue = "no";
   dialog.showModal();
