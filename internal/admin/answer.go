@@ -23,6 +23,7 @@ type problem struct {
 	status  int
 	Cause   string `json:"cause"`
 	Message string `json:"error"`
+	Detail string `json:"detail,omitempty"` // in the words of the part that failed
 }
 
 func problemf(status int, cause, format string, args ...any) *problem {
@@ -38,7 +39,11 @@ func notFound(format string, args ...any) *problem {
 }
 
 func storeDown(err error) *problem {
-	return problemf(http.StatusServiceUnavailable, "store_unavailable", "The gateway cannot read its store: %v.", err)
+	return storeProblem("The gateway cannot read from Redis. Try again when it is back.", err)
+}
+
+func storeProblem(message string, err error) *problem {
+	return &problem{status: http.StatusServiceUnavailable, Cause: "store_unavailable", Message: message, Detail: err.Error()}
 }
 
 func answer(w http.ResponseWriter, status int, body any) {
@@ -57,7 +62,7 @@ func (a *api) audited(r *http.Request, action, target string, err error) *proble
 	a.Audit.Admin(audit.Change{Action: action, Target: target, ClientIP: ip, Replica: a.Config().Replica, Unconfirmed: err != nil})
 	a.Logger.Info("an operator asked for a change", "action", action, "target", target, "client_ip", ip, "confirmed", err == nil)
 	if err != nil {
-		return problemf(http.StatusServiceUnavailable, "store_unavailable", "The store did not confirm the change: %v. It is safe to repeat.", err)
+		return storeProblem("Redis did not confirm the change. It is safe to repeat.", err)
 	}
 	return nil
 }

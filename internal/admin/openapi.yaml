@@ -341,6 +341,7 @@ components:
           enum: [bad_request, unauthorized, read_only, cross_site, foreign_host, not_found, method_not_allowed,
                  configured_by_file, already_ended, drained_by_file, too_large, store_unavailable]
         error: {type: string, description: What happened and what to do.}
+        detail: {type: string, description: "For store_unavailable, the error of the call to the store."}
 
     Engine: {type: string, enum: [presto, trino, ""], description: Empty while it is not known.}
     Names: {type: array, items: {type: string}}

@@ -79,7 +79,9 @@ func TestAnOutageIsStatedAndNeverLooksDrained(t *testing.T) {
 	assert.NotEmpty(t, list.Store.Error)
 	assert.False(t, decode[struct{ Store storeView }](s.get("/api/v1/status").is(http.StatusOK)).Store.Up)
 	for _, path := range []string{"queries", "queries/x", "queues", "sessions/u/n"} {
-		s.get("/api/v1/"+path).refuses(http.StatusServiceUnavailable, "store_unavailable")
+		answer := s.get("/api/v1/" + path)
+		assert.NotContains(t, answer.refuses(http.StatusServiceUnavailable, "store_unavailable"), "unavailable")
+		assert.Contains(t, decode[struct{ Detail string }](answer).Detail, "unavailable")
 	}
 	s.post("/api/v1/clusters/one/resume").refuses(http.StatusServiceUnavailable, "store_unavailable")
 	log, err := os.ReadFile(filepath.Join(s.DataDir, "audit.jsonl"))

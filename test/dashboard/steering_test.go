@@ -141,6 +141,10 @@ func TestThePageSaysWhenRedisIsDown(t *testing.T) {
 	p.Click(cluster("adhoc") + " [data-action=drain]")
 	p.Click("#agree")
 	p.awaitIn("#toast", "Could not drain adhoc")
+	assert.NotContains(t, p.Text(), "redis is unavailable")
+	p.open("?query=20260101_000000_00000_aaaaa")
+	p.awaitIn("#detail", "cannot read from Redis")
+	assert.NotContains(t, p.Text(), "redis is unavailable")
 
 	redis.Restart()
 	p.awaitIn("#queries", "No queries yet")

@@ -76,7 +76,7 @@ function notice({ status, heard, failure, paused }) {
     return note(
       "bad",
       "Redis is down.",
-      `Queries and queues cannot be listed, nor clusters drained, until it is back. ${status.store.error}`,
+      "Queries and queues cannot be listed, nor clusters drained, until it is back. The gateway's log has the cause.",
     );
   }
   return status && !status.ready && note("slow", "This replica is starting or shutting down.");
