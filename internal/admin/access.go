@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"net/url"
 	"strings"
+	"unicode/utf8"
 )
 
 // access is what a request may do. Each level includes those before it.
@@ -53,11 +54,11 @@ func challenge(path string) string {
 }
 
 func (a *api) accessOf(r *http.Request) access {
-	tokens, given := a.Config().Admin, tokenOf(r)
+	tokens, given := a.Config().Admin, asUTF8(tokenOf(r))
 	switch {
-	case tokens.Token == "" || sameToken(given, tokens.Token):
+	case tokens.Token == "" || sameToken(given, asUTF8(tokens.Token)):
 		return operator
-	case tokens.ReadToken != "" && sameToken(given, tokens.ReadToken):
+	case tokens.ReadToken != "" && sameToken(given, asUTF8(tokens.ReadToken)):
 		return reader
 	}
 	return anyone
@@ -70,6 +71,18 @@ func tokenOf(r *http.Request) string {
 	}
 	_, password, _ := r.BasicAuth()
 	return password
+}
+
+// asUTF8 reads other bytes as Latin-1, in which Python and Java write headers.
+func asUTF8(text string) string {
+	if utf8.ValidString(text) {
+		return text
+	}
+	letters := make([]rune, len(text))
+	for i := range letters {
+		letters[i] = rune(text[i])
+	}
+	return string(letters)
 }
 
 // sameToken compares digests, so that its time does not tell the length either.

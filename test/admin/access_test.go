@@ -52,6 +52,15 @@ func TestEachRouteNeedsItsToken(t *testing.T) {
 	assert.NotContains(t, s.Log(), "-token")
 }
 
+func TestATokenMayComeInUTF8OrLatin1(t *testing.T) {
+	t.Parallel()
+	s := start(t, "admin: {token: clé-secrète}")
+	for _, header := range [][]string{bearer("clé-secrète"), basic("clé-secrète"), bearer("cl\xe9-secr\xe8te"), basic("cl\xe9-secr\xe8te")} {
+		s.call(http.MethodGet, "/api/v1/status", "", header...).is(http.StatusOK)
+	}
+	s.call(http.MethodGet, "/api/v1/status", "", bearer("cl\xe8-secr\xe9te")...).refuses(http.StatusUnauthorized, "unauthorized")
+}
+
 func TestAnUnsetReadTokenMatchesNothing(t *testing.T) {
 	t.Parallel()
 	start(t, "admin: {token: full-token}").get("/api/v1/status").refuses(http.StatusUnauthorized, "unauthorized")

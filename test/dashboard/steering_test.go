@@ -16,7 +16,7 @@ import (
 )
 
 func TestTheTokenIsAskedForAndAReadOnlyOneChangesNothing(t *testing.T) {
-	const operator, reader = "the-operator-token-0123456789", "the-read-only-token-0123456789"
+	const operator, reader = "the-operator-token-ключ-鍵", "the-read-only-token-clé"
 	p := start(t, fmt.Sprintf("admin: {token: %s, read_token: %s}", operator, reader))
 	p.expected = []string{"401"}
 	id, _ := p.keepPolling("analyst", "SELECT slow")

@@ -21,10 +21,15 @@ export function setToken(value) {
   sessionStorage.setItem(tokenKey, value);
 }
 
+/** A header takes one character for each byte, so this spells out the text's UTF-8. @param {string} text */
+function asBytes(text) {
+  return String.fromCharCode(...new TextEncoder().encode(text));
+}
+
 /** @template T @param {string} method @param {string} path @param {object} [body] @returns {Promise<T | Failure>} */
 async function call(method, path, body) {
   const headers = new Headers(body && { "Content-Type": "application/json" });
-  if (token()) headers.set("Authorization", `Bearer ${token()}`);
+  if (token()) headers.set("Authorization", `Bearer ${asBytes(token())}`);
   try {
     // The path is relative, so that the page also works under a proxy's prefix.
     const response = await fetch(`api/v1/${path}`, {
