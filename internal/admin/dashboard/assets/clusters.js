@@ -53,6 +53,10 @@ const gauges = [
   },
 ];
 
+/** The clusters whose Resume has just been pressed. A second press must not find Drain in its place. */
+const resuming = new Set();
+const settlingTime = 1000;
+
 /** @param {Cluster[]} clusters @param {Status} status */
 export function showClusters(clusters, status) {
   const tally = Map.groupBy(clusters, (cluster) => cluster.state);
@@ -156,8 +160,11 @@ function chart(cluster, { label, tone, pick, format, meaning }) {
 
 /** @param {Cluster} cluster @param {Status} status */
 function button({ name, drained_by: drainedBy }, status) {
-  const action = drainedBy ? "resume" : "drain";
-  const obstacle = readOnly(status) || (drainedBy === "file" && "The configuration file drains it. Change it there.");
+  const action = drainedBy || resuming.has(name) ? "resume" : "drain";
+  const obstacle =
+    readOnly(status) ||
+    (drainedBy === "file" && "The configuration file drains it. Change it there.") ||
+    (resuming.has(name) && "It has just been asked to resume.");
   return h(
     "button",
     { type: "button", "data-action": action, "data-target": name, ...unless(obstacle) },
@@ -179,8 +186,20 @@ export async function drain(name, clusters) {
   if (await ask(`Drain ${name}?`, consequence, "Drain", warnings)) await change(name, "drain");
 }
 
+/** @param {string} name @param {() => void} refresh loads and shows the clusters */
+export async function resume(name, refresh) {
+  if (resuming.has(name)) return;
+  resuming.add(name);
+  await change(name, "resume");
+  refresh();
+  setTimeout(() => {
+    resuming.delete(name);
+    refresh();
+  }, settlingTime);
+}
+
 /** @param {string} name @param {"drain" | "resume"} action */
-export async function change(name, action) {
+async function change(name, action) {
   const cluster = await changeCluster(name, action);
   if (cluster instanceof Failure) tell(`Could not ${action} ${name}. ${cluster.message}`, "bad");
   else tell(`${name} is ${cluster.state}. ${cluster.warning ?? ""}`.trim());

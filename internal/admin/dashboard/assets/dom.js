@@ -86,6 +86,9 @@ function update(kept, fresh) {
   render(kept, ...fresh.childNodes);
 }
 
+/** What the latest click that was handled asked for. */
+let lastAsked = "";
+
 /**
  * Handles clicks on elements, present or future, that carry data-action.
  * @param {string} action @param {(target: string) => void} handle gets the element's data-target
@@ -97,7 +100,11 @@ export function onAction(action, handle) {
     if (element instanceof HTMLAnchorElement && (event.ctrlKey || event.metaKey || event.shiftKey)) return;
     if (element instanceof HTMLTableRowElement && hasSelection(element)) return; // the end of a drag
     event.preventDefault();
-    handle(element.getAttribute("data-target") ?? "");
+    const target = element.getAttribute("data-target") ?? "";
+    // The second half of a double click was not aimed at what the first half has put under the pointer.
+    if (event.detail > 1 && lastAsked !== `${action} ${target}`) return;
+    lastAsked = `${action} ${target}`;
+    handle(target);
   });
 }
 

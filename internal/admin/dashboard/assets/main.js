@@ -2,7 +2,7 @@
 
 import { parameter } from "./address.js";
 import { Failure, getClusters, getQueries, getQuery, getQueues, getStatus, setToken } from "./api.js";
-import { change, drain, showClusters } from "./clusters.js";
+import { drain, resume, showClusters } from "./clusters.js";
 import { kill, showDetail } from "./detail.js";
 import { startDialogs } from "./dialogs.js";
 import { find, onAction } from "./dom.js";
@@ -125,7 +125,7 @@ onAction("sign-out", () => {
   location.reload();
 });
 onAction("drain", (name) => drain(name, clusters).then(refresh));
-onAction("resume", (name) => change(name, "resume").then(refresh));
+onAction("resume", (name) => resume(name, refresh));
 onAction("kill", () => open.query && !(open.query instanceof Failure) && kill(open.query).then(refresh));
 onAction("pause", togglePause);
 onAction("theme", toggleTheme);
