@@ -92,7 +92,7 @@ function card(cluster, status) {
     h(
       "header",
       {},
-      h("h3.clip", { "data-tip": cluster.url }, cluster.name),
+      h("h3.name", { "data-tip": `${cluster.name} at ${cluster.url}` }, cluster.name),
       h(
         "span.state.pill",
         { "data-tone": needsAttention(cluster) ? "slow" : tone, ...explained(`${meaning}${verdict} ${since}`) },

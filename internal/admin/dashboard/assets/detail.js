@@ -58,7 +58,7 @@ export function showDetail(id, query, status) {
 /** @param {string} id @param {Child} [state] */
 function header(id, state) {
   const close = h("button.plain", { type: "button", "data-action": "close" }, "Close ", h("kbd", {}, "Esc"));
-  return h("header", {}, h("h2.clip", {}, h("code", {}, id)), state, close);
+  return h("header", {}, h("h2.name", {}, h("code", {}, id)), state, close);
 }
 
 /** @param {Query} query @param {Status} status */

@@ -59,8 +59,8 @@ function about(status) {
       : "There is no Redis: this gateway keeps its queries and queues in its own memory.";
   const obstacle = readOnly(status);
   return [
-    h("span.clip.optional", explained(`The version of replica ${status.replica}. ${store}`), status.version),
-    h("code.clip.optional", explained("Point Presto and Trino clients here."), status.client_url),
+    h("span.clip.optional", explained(`Replica ${status.replica} runs ${status.version}. ${store}`), status.version),
+    h("code.clip.optional", explained(`Point Presto and Trino clients at ${status.client_url}`), status.client_url),
     obstacle && h("span.state.pill", { "data-tone": "none", ...explained(obstacle) }, "Read-only"),
   ];
 }

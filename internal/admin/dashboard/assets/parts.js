@@ -76,6 +76,16 @@ export function figure(label, value, meaning, { unit, chart, tone } = {}) {
   );
 }
 
+const longestName = 64;
+
+/** A name that wraps, since long ones often begin alike. Only an extreme one is cut. @param {string} name */
+export function wholeName(name) {
+  const letters = [...name];
+  const half = longestName / 2;
+  const shown = letters.length > longestName ? [...letters.slice(0, half), "…", ...letters.slice(-half)].join("") : name;
+  return h("span.name", { "data-tip": letters.length > 12 && name }, shown);
+}
+
 /** A list of names and values, without those that have no value. @param {[name: string, value: Child, meaning?: string][]} rows */
 export function facts(rows) {
   const items = rows.flatMap(([name, value, meaning]) =>

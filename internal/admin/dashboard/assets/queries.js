@@ -5,7 +5,7 @@ import { Failure } from "./api.js";
 import { find, h, hasSelection, render } from "./dom.js";
 import { filters } from "./filters.js";
 import { count, duration, missing, timestamp, when } from "./format.js";
-import { cpuMeaning, empty, knownToRun, ranMeaning, runTime, stateOf, unavailable, waitedMeaning } from "./parts.js";
+import { cpuMeaning, empty, knownToRun, ranMeaning, runTime, stateOf, unavailable, waitedMeaning, wholeName } from "./parts.js";
 import { explained } from "./tooltip.js";
 
 const list = find("#queries", HTMLElement);
@@ -92,13 +92,13 @@ function row(query) {
     "tr",
     { "data-key": id, "data-state": state, "aria-current": current && "true", ...open },
     h("td.status", {}, h("span.state", { "data-tone": tone, "data-tip": why }, label)),
-    h("td.user", {}, query.user),
+    h("td.user", {}, wholeName(query.user)),
     h(
       "td.sql",
       {},
       h("a", { href: addressWith({ query: id, panel: "" }), draggable: "false", ...open }, h("code", {}, sql || id)),
     ),
-    h("td.place", {}, query.cluster || missing),
+    h("td.place", {}, query.cluster ? wholeName(query.cluster) : missing),
     h("td.time.waited", {}, duration(query.queued_ms || undefined)),
     h("td.time.ran", {}, duration(runTime(query))),
     h("td.time.cpu", {}, duration(query.query_id ? query.cpu_ms : undefined)),

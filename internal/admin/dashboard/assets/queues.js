@@ -4,7 +4,7 @@ import { addressWith } from "./address.js";
 import { Failure } from "./api.js";
 import { find, h, render, svg } from "./dom.js";
 import { count, duration, plural } from "./format.js";
-import { empty, unavailable } from "./parts.js";
+import { empty, unavailable, wholeName } from "./parts.js";
 import { explained } from "./tooltip.js";
 
 const list = find("#queues", HTMLElement);
@@ -48,9 +48,9 @@ function row(queue) {
     "li.queue",
     { "data-key": user },
     h(
-      "a.clip",
+      "a",
       { href, "data-action": "user", "data-target": user, "data-tip": `Show the live queries of ${user}` },
-      user,
+      wholeName(user),
     ),
     h(
       "span.counts",
