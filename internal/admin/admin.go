@@ -45,6 +45,13 @@ type Options struct {
 type api struct {
 	Options
 	live, history *listing
+	samples       samples
+}
+
+// Handler serves the admin port.
+type Handler struct {
+	http.Handler
+	api *api
 }
 
 // route is one method and path, and the least access that may use it.
@@ -69,6 +76,7 @@ func (a *api) routes() []route {
 		{get, "/api/v1/clusters", reader, endpoint(a.listClusters)},
 		{post, "/api/v1/clusters/{name}/drain", operator, a.changeCluster(drain)},
 		{post, "/api/v1/clusters/{name}/resume", operator, a.changeCluster(resume)},
+		{get, "/api/v1/samples", reader, endpoint(a.listSamples)},
 		{get, "/api/v1/queries", reader, endpoint(a.listQueries)},
 		{get, "/api/v1/queries/{id}", reader, endpoint(a.showQuery)},
 		{del, "/api/v1/queries/{id}", operator, endpoint(a.killQuery)},
@@ -91,8 +99,8 @@ func (a *api) routes() []route {
 	}
 }
 
-// NewHandler returns the admin port's routes.
-func NewHandler(o Options) http.Handler {
+// NewHandler returns the admin port's routes. Its samples need Run.
+func NewHandler(o Options) *Handler {
 	a := &api{Options: o, live: &listing{read: o.Store.Live}, history: &listing{read: o.Store.History}}
 	mux, methods := http.NewServeMux(), map[string][]string{}
 	for _, r := range a.routes() {
@@ -105,7 +113,7 @@ func NewHandler(o Options) http.Handler {
 	mux.Handle("/", endpoint(func(http.ResponseWriter, *http.Request) *problem {
 		return notFound("The admin port has no such route; /openapi.yaml lists them. SQL clients connect to %s.", a.clientURL())
 	}))
-	return mux
+	return &Handler{Handler: mux, api: a}
 }
 
 func refuseMethod(allowed string) endpoint {

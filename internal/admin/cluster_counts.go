@@ -12,7 +12,7 @@ import (
 // known to run. That takes the list of live queries, so it is left out while every
 // busy coordinator answers and says that its queue is empty.
 func (a *api) countNotRunning(ctx context.Context, views []clusterView) {
-	if !slices.ContainsFunc(views, func(v clusterView) bool { return *v.Running > 0 && (v.Load == nil || v.Load.Queued > 0) }) {
+	if !slices.ContainsFunc(views, mayHoldIdleSlots) {
 		return
 	}
 	live, _ := a.live.get(ctx) // the other counts stand without these
@@ -41,6 +41,10 @@ func (a *api) hasUncounted(ctx context.Context, cluster string) bool {
 		now, err := a.Store.Find(ctx, listed.Key) // the list may be older than the count
 		return err != nil || now.Slot && now.Cluster == cluster
 	})
+}
+
+func mayHoldIdleSlots(v clusterView) bool {
+	return *v.Running > 0 && (v.Load == nil || v.Load.Queued > 0)
 }
 
 // notRunning counts the queries in the state running that are not known to run.

@@ -55,6 +55,23 @@ paths:
         "200": {$ref: "#/components/responses/Cluster"}
         default: {$ref: "#/components/responses/Error"}
 
+  /api/v1/samples:
+    get:
+      operationId: listSamples
+      summary: The clusters' figures over the last five minutes, as this replica saw them
+      responses:
+        "200":
+          description: One for every 5 s since the replica started, oldest first.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [samples]
+                properties:
+                  samples: {type: array, items: {$ref: "#/components/schemas/Sample"}}
+        default: {$ref: "#/components/responses/Error"}
+
   /api/v1/queries:
     get:
       operationId: listQueries
@@ -420,17 +437,40 @@ components:
               dialect: {$ref: "#/components/schemas/Engine"}
               fallback: {type: string, description: The group that would take them after a drain. Without one they would wait and then fail.}
         transactions: {type: integer, description: Open transactions. Absent while the store is down.}
-        load:
-          type: object
-          description: What the coordinator reports, including queries that did not pass the gateway. Absent if it does not tell.
-          additionalProperties: false
-          required: [workers, running, queued, blocked, reserved_memory_bytes]
-          properties:
-            workers: {type: integer}
-            running: {type: integer}
-            queued: {type: integer}
-            blocked: {type: integer}
-            reserved_memory_bytes: {type: integer, format: int64}
+        load: {$ref: "#/components/schemas/Load"}
+
+    Load:
+      type: object
+      description: What the coordinator reports, including queries that did not pass the gateway. Absent if it does not tell.
+      additionalProperties: false
+      required: [workers, running, queued, blocked, reserved_memory_bytes]
+      properties:
+        workers: {type: integer}
+        running: {type: integer}
+        queued: {type: integer}
+        blocked: {type: integer}
+        reserved_memory_bytes: {type: integer, format: int64}
+
+    Sample:
+      type: object
+      additionalProperties: false
+      required: [age_ms, clusters]
+      properties:
+        age_ms: {type: integer, format: int64, description: How long ago it was taken.}
+        clusters:
+          type: array
+          items:
+            type: object
+            additionalProperties: false
+            required: [name]
+            properties:
+              name: {type: string}
+              running:
+                type: integer
+                description: >-
+                  The cluster's running, less its coordinator_queued and stale. Absent while the store is down, and when
+                  telling those apart would take a list of over 500 queries.
+              load: {$ref: "#/components/schemas/Load"}
 
     Query:
       type: object

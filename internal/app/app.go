@@ -116,17 +116,18 @@ func (a *App) build(cfg *config.Config) (err error) {
 		Config: a.config.Load, Router: a.router, Sessions: a.sessions, Queries: a.queries, Keys: keys, Logger: a.logger, Metrics: registry,
 		Stopping: a.stopping.Load,
 	})
+	operators := admin.NewHandler(admin.Options{
+		Config: a.config.Load, Ready: a.ready, Version: a.version, ClientURL: a.ClientURL(),
+		Router: a.router, Sessions: a.sessions, Queries: a.queries, Store: store, Fleet: a.fleet,
+		Audit: a.audit, Logger: a.logger, Metrics: registry, Warnings: a.storeWarnings,
+	})
 	a.admin = &http.Server{
-		Handler: admin.NewHandler(admin.Options{
-			Config: a.config.Load, Ready: a.ready, Version: a.version, ClientURL: a.ClientURL(),
-			Router: a.router, Sessions: a.sessions, Queries: a.queries, Store: store, Fleet: a.fleet,
-			Audit: a.audit, Logger: a.logger, Metrics: registry, Warnings: a.storeWarnings,
-		}),
+		Handler:     operators,
 		ReadTimeout: cfg.Limits.ReadTimeout,
 		IdleTimeout: cfg.Limits.IdleTimeout,
 		ErrorLog:    slog.NewLogLogger(a.logger.Handler(), slog.LevelWarn),
 	}
-	a.background = append(a.background, a.audit.Run, a.fleet.Run, a.sessions.Run, a.queries.Run, a.watchConfig)
+	a.background = append(a.background, a.audit.Run, a.fleet.Run, a.sessions.Run, a.queries.Run, operators.Run, a.watchConfig)
 	return nil
 }
 

@@ -25,7 +25,7 @@ func TestEachRouteNeedsItsToken(t *testing.T) {
 	}
 	for route, readable := range map[string]bool{
 		"GET /api/v1/status": true, "GET /api/v1/clusters": true, "GET /api/v1/queries": true, "GET /api/v1/queries/x": true,
-		"GET /api/v1/queues": true, "GET /api/v1/sessions/u/n": true, "POST /api/v1/route": true,
+		"GET /api/v1/queues": true, "GET /api/v1/sessions/u/n": true, "POST /api/v1/route": true, "GET /api/v1/samples": true,
 		"GET /gateway/backend/all": true, "GET /gateway/backend/active": true, "GET /entity/GATEWAY_BACKEND": true,
 
 		"POST /api/v1/clusters/x/drain": false, "POST /api/v1/clusters/x/resume": false, "DELETE /api/v1/queries/x": false,

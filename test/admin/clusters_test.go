@@ -175,3 +175,18 @@ func TestAClusterNamesTheClientsThatHaveNoOther(t *testing.T) {
 	s.post("/api/v1/clusters/one/drain").is(http.StatusOK)
 	assert.Equal(t, map[string]string{"one": "[]", "old": "[{default presto }]", "spare": "[{default trino } {spare trino }]"}, lastFor(fallback))
 }
+
+func TestSamplesCountOnlyTheQueriesKnownToRun(t *testing.T) {
+	t.Parallel()
+	s := start(t, "health: {interval: 20ms, timeout: 30s}")
+	s.begin("ann", "SELECT slow", "running")
+	s.begin("bob", "SELECT held", "running")
+	type reading struct {
+		Running int
+		Load    struct{ Queued int }
+	}
+	harness.Await(t, "a sample has one query running and one queued", func() bool {
+		all := decode[struct{ Samples []struct{ Clusters []reading } }](s.get("/api/v1/samples").is(http.StatusOK)).Samples
+		return len(all) > 0 && all[len(all)-1].Clusters[0] == reading{1, struct{ Queued int }{1}}
+	})
+}

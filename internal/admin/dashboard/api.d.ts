@@ -36,6 +36,14 @@ interface Cluster {
   load?: { workers: number; running: number; queued: number; blocked: number; reserved_memory_bytes: number };
 }
 
+/** Its running counts only the queries that are known to run. */
+type Reading = Pick<Cluster, "name" | "running" | "load">;
+
+interface Sample {
+  age_ms: number;
+  clusters: Reading[];
+}
+
 interface Holdup {
   limit: "user" | "cluster" | "outage" | "client";
   sentence: string;

@@ -52,6 +52,9 @@ export const getStatus = () => call("GET", "status");
 /** @returns {Promise<{ clusters: Cluster[] } | Failure>} */
 export const getClusters = () => call("GET", "clusters");
 
+/** @returns {Promise<{ samples: Sample[] } | Failure>} */
+export const getSamples = () => call("GET", "samples");
+
 /** @returns {Promise<QueuePage | Failure>} */
 export const getQueues = () => call("GET", "queues?limit=30");
 

@@ -10,7 +10,6 @@ import { peak, sparkline } from "./sparkline.js";
 import { explained } from "./tooltip.js";
 
 /** @import { Tone } from "./parts.js" */
-/** @import { Reading } from "./samples.js" */
 
 /** @type {Record<Cluster["state"], [Tone, string]>} */
 const states = {

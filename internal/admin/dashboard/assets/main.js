@@ -1,7 +1,7 @@
 // Wires the page together, and keeps it up to date.
 
 import { parameter } from "./address.js";
-import { Failure, getClusters, getQueries, getQuery, getQueues, getStatus, setToken } from "./api.js";
+import { Failure, getClusters, getQueries, getQuery, getQueues, getSamples, getStatus, setToken } from "./api.js";
 import { drain, resume, showClusters } from "./clusters.js";
 import { kill, showDetail } from "./detail.js";
 import { startDialogs } from "./dialogs.js";
@@ -13,7 +13,7 @@ import { showPanels, startPanels } from "./panels.js";
 import { listIsInUse, showQueries } from "./queries.js";
 import { showQueues } from "./queues.js";
 import { showRoute, startRoute } from "./route.js";
-import { addSample } from "./samples.js";
+import { addSample, adoptSamples, lacksSamples } from "./samples.js";
 import { restoreTheme, toggleTheme } from "./theme.js";
 import { refreshTooltip, startTooltips } from "./tooltip.js";
 
@@ -74,11 +74,12 @@ async function refresh() {
 
 /** @param {number} mine */
 async function loadOverview(mine) {
-  const [answer, queuePage] = await Promise.all([getClusters(), getQueues()]);
+  const [answer, queuePage, past] = await Promise.all([getClusters(), getQueues(), lacksSamples() && getSamples()]);
   if (mine !== round) return;
   if (!lost(queuePage)) queues = queuePage;
   if (answer instanceof Failure) return;
   clusters = answer.clusters;
+  if (past && !(past instanceof Failure)) adoptSamples(past.samples);
   addSample(clusters);
 }
 

@@ -1,16 +1,26 @@
-// Remembers the clusters' figures for the charts. The gateway keeps no history, so this tab does.
+// Remembers the clusters' figures for the charts. The gateway supplies those that this tab did not see.
 
 import { knownToRun } from "./parts.js";
 
-const key = "gateway.samples.v1";
 const longestSpan = 5 * 60_000;
 const shortestSpan = 60_000;
+const longestStep = 15_000;
 
-/** @typedef {Pick<Cluster, "name" | "running" | "load">} Reading */
 /** @type {{ time: number, clusters: Reading[] }[]} */
-let samples = JSON.parse(sessionStorage.getItem(key) ?? "[]");
+let samples = [];
 
-addEventListener("pagehide", () => sessionStorage.setItem(key, JSON.stringify(samples)));
+/** Reports whether the page has missed a stretch up to now. */
+export function lacksSamples() {
+  const last = samples.at(-1);
+  return !last?.clusters.length || Date.now() - last.time > longestStep;
+}
+
+/** Takes the gateway's samples for the time that they cover. @param {Sample[]} theirs */
+export function adoptSamples(theirs) {
+  const now = Date.now();
+  const adopted = theirs.map(({ age_ms: age, clusters }) => ({ time: now - age, clusters }));
+  samples = [...samples.filter(({ time }) => time < (adopted[0]?.time ?? now)), ...adopted];
+}
 
 /** @param {Cluster[]} clusters none leaves a gap */
 export function addSample(clusters) {
@@ -32,8 +42,10 @@ export function span() {
 
 /** @param {string} name a cluster's @param {(reading: Reading) => number | undefined} pick */
 export function series(name, pick) {
-  return samples.map(({ time, clusters }) => {
+  return samples.flatMap(({ time, clusters }, i) => {
     const reading = clusters.find((cluster) => cluster.name === name);
-    return { time, value: reading && pick(reading) };
+    const point = { time, value: reading && pick(reading) };
+    const followsGap = time - (samples[i - 1]?.time ?? time) > longestStep;
+    return followsGap ? [{ time, value: undefined }, point] : [point];
   });
 }
