@@ -12,6 +12,8 @@ export class Failure {
   }
 }
 
+const silence = new Failure("unreachable", "The gateway did not answer.");
+
 export function token() {
   return sessionStorage.getItem(tokenKey) ?? "";
 }
@@ -40,10 +42,18 @@ async function call(method, path, body) {
       signal: AbortSignal.timeout(patience),
     });
     const answer = await response.json();
-    return response.ok ? answer : new Failure(answer.cause, answer.error);
+    if (response.ok) return answer;
+    return answer.cause ? new Failure(answer.cause, answer.error) : silence; // the error of a proxy in between
   } catch {
-    return new Failure("unreachable", "The gateway did not answer.");
+    return silence;
   }
+}
+
+/** @template T @param {string} method @param {string} path @returns {Promise<T | Failure>} */
+async function change(method, path) {
+  const answer = await call(method, path);
+  if (answer !== silence) return answer;
+  return new Failure(silence.cause, "The gateway did not answer, so it may have made the change all the same.");
 }
 
 /** @returns {Promise<Status | Failure>} */
@@ -65,10 +75,10 @@ export const getQueries = (filters) => call("GET", `queries?limit=50&${filters}`
 export const getQuery = (id) => call("GET", `queries/${encodeURIComponent(id)}`);
 
 /** @param {string} id @returns {Promise<Query | Failure>} */
-export const killQuery = (id) => call("DELETE", `queries/${encodeURIComponent(id)}`);
+export const killQuery = (id) => change("DELETE", `queries/${encodeURIComponent(id)}`);
 
-/** @param {string} name @param {"drain" | "resume"} change @returns {Promise<Cluster | Failure>} */
-export const changeCluster = (name, change) => call("POST", `clusters/${encodeURIComponent(name)}/${change}`);
+/** @param {string} name @param {"drain" | "resume"} action @returns {Promise<Cluster | Failure>} */
+export const changeCluster = (name, action) => change("POST", `clusters/${encodeURIComponent(name)}/${action}`);
 
 /** @param {object} question @returns {Promise<Explanation | Failure>} */
 export const explainRoute = (question) => call("POST", "route", question);

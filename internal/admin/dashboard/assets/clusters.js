@@ -1,10 +1,11 @@
 // A card for each cluster, with its figures and its drain button.
 
 import { changeCluster, Failure } from "./api.js";
+import { isLive, staleNote } from "./connection.js";
 import { ask, tell } from "./dialogs.js";
 import { find, h, render } from "./dom.js";
 import { bytes, capitalized, count, plural, timestamp, when } from "./format.js";
-import { figure, note, readOnly, unless } from "./parts.js";
+import { figure, formerly, note, readOnly, unless } from "./parts.js";
 import { readingOf, series, span } from "./samples.js";
 import { peak, sparkline } from "./sparkline.js";
 import { explained } from "./tooltip.js";
@@ -80,10 +81,16 @@ function covered() {
   return minutes > 1 ? `the last ${minutes} minutes` : "the last minute";
 }
 
-/** @param {Cluster} cluster @param {Status} status */
-function card(cluster, status) {
+/** @param {Cluster} cluster */
+function stateOf(cluster) {
   const [tone, meaning] = states[cluster.state];
   const verdict = cluster.state === "drained" && !cluster.warning ? " It is safe to stop." : "";
+  return { label: capitalized(cluster.state), tone: needsAttention(cluster) ? "slow" : tone, meaning: meaning + verdict };
+}
+
+/** @param {Cluster} cluster @param {Status} status */
+function card(cluster, status) {
+  const { label, tone, meaning } = isLive() ? stateOf(cluster) : formerly(cluster.state);
   const since = `Last change of health: ${timestamp(cluster.since)}.`;
   return h(
     "article.cluster.card",
@@ -94,8 +101,8 @@ function card(cluster, status) {
       h("h3.name", { "data-tip": `${cluster.name} at ${cluster.url}` }, cluster.name),
       h(
         "span.state.pill",
-        { "data-tone": needsAttention(cluster) ? "slow" : tone, ...explained(`${meaning}${verdict} ${since}`) },
-        capitalized(cluster.state),
+        { "data-tone": tone, ...explained(`${meaning} ${since}`) },
+        label,
       ),
       button(cluster, status),
       traits(cluster),
@@ -182,7 +189,7 @@ export async function drain(name, clusters) {
         fallback ? `Their queries will go to group ${fallback}.` : "Their queries will wait and then fail.",
       ),
   );
-  if (await ask(`Drain ${name}?`, consequence, "Drain", warnings)) await change(name, "drain");
+  if (await ask(`Drain ${name}?`, consequence, "Drain", [staleNote(), ...warnings])) await change(name, "drain");
 }
 
 /** @param {string} name @param {() => void} refresh loads and shows the clusters */

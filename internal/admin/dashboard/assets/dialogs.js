@@ -12,7 +12,7 @@ export function startDialogs() {
 
 /**
  * @param {string} question @param {string} consequence @param {string} verb the agreeing button
- * @param {Node[]} [warnings]
+ * @param {import("./dom.js").Child[]} [warnings]
  * @returns {Promise<boolean>}
  */
 export function ask(question, consequence, verb, warnings = []) {

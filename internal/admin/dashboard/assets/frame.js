@@ -1,37 +1,26 @@
 // What surrounds the sections: the top bar, the notices and the sign-in form.
 
 import { token } from "./api.js";
+import { connection, staleNote } from "./connection.js";
 import { find, h, render } from "./dom.js";
-import { when } from "./format.js";
 import { note, readOnly } from "./parts.js";
 import { explained } from "./tooltip.js";
-
-/** @import { Failure } from "./api.js" */
-
-/**
- * @typedef {object} Connection
- * @property {Status} [status] the last one that arrived
- * @property {number} [heard] when it did
- * @property {Failure} [failure] why the latest did not
- * @property {boolean} paused
- */
 
 const main = find("main", HTMLElement);
 const signIn = find("#sign-in", HTMLFormElement);
 
-/** @param {Connection} connection */
-export function showFrame(connection) {
-  const { status, failure } = connection;
+export function showFrame() {
+  const { status, failure, late } = connection;
   const locked = failure?.cause === "unauthorized";
   main.hidden = !status;
-  main.classList.toggle("stale", !!failure);
+  document.body.classList.toggle("stale", !!failure || late);
   find("#open-route", HTMLElement).hidden = !status;
   find("#sign-out", HTMLElement).hidden = !status?.token_required;
   showSignIn(locked);
-  showLiveness(connection, locked);
+  showLiveness(locked);
   render(find("#about", HTMLElement), ...(status ? about(status) : []));
   const warnings = (status?.store.warnings ?? []).map((warning) => note("slow", "Needs attention:", warning));
-  render(find("#notices", HTMLElement), !locked && notice(connection), ...warnings);
+  render(find("#notices", HTMLElement), !locked && (staleNote() || (status && trouble(status))), ...warnings);
 }
 
 /** @param {boolean} locked */
@@ -42,13 +31,20 @@ function showSignIn(locked) {
   if (appears) find("#sign-in input", HTMLElement).focus();
 }
 
-/** @param {Connection} connection @param {boolean} locked */
-function showLiveness({ failure, paused }, locked) {
+/** @param {boolean} locked */
+function showLiveness(locked) {
   const button = find("#live", HTMLElement);
-  const [tone, label] = failure ? ["bad", "Offline"] : paused ? ["slow", "Paused"] : ["good", "Live"];
+  const [tone, label] = liveness();
   button.hidden = locked;
-  button.dataset.tip = paused ? "Resume live updates (p)" : "The page updates every two seconds. Click to pause (p)";
+  button.dataset.tip = connection.paused ? "Resume live updates (p)" : "The page updates every two seconds. Click to pause (p)";
   render(button, h("span.state", { "data-tone": tone }, label));
+}
+
+function liveness() {
+  if (connection.failure) return ["bad", "Offline"];
+  if (connection.late) return ["bad", "No answer"];
+  if (connection.paused) return ["slow", "Paused"];
+  return connection.heard ? ["good", "Live"] : ["none", "Connecting"];
 }
 
 /** @param {Status} status */
@@ -65,19 +61,12 @@ function about(status) {
   ];
 }
 
-/** @param {Connection} connection */
-function notice({ status, heard, failure, paused }) {
-  if (failure) {
-    const lead = failure.cause === "unreachable" ? "The gateway cannot be reached." : failure.message;
-    const age = heard ? `This is how things stood at ${when(heard)}. ` : "";
-    return note("bad", lead, age + (paused ? "Resume live updates to try again." : "The page keeps trying."));
-  }
-  if (status && !status.store.up) {
-    return note(
-      "bad",
-      "Redis is down.",
-      "Queries and queues cannot be listed, nor clusters drained, until it is back. The gateway's log has the cause.",
-    );
-  }
-  return status && !status.ready && note("slow", "This replica is starting or shutting down.");
+/** @param {Status} status */
+function trouble({ store, ready }) {
+  if (store.up) return !ready && note("slow", "This replica is starting or shutting down.");
+  return note(
+    "bad",
+    "Redis is down.",
+    "Queries and queues cannot be listed, nor clusters drained, until it is back. The gateway's log has the cause.",
+  );
 }

@@ -3,6 +3,7 @@
 import { parameter } from "./address.js";
 import { Failure, getClusters, getQueries, getQuery, getQueues, getSamples, getStatus, setToken } from "./api.js";
 import { drain, resume, showClusters } from "./clusters.js";
+import { beginUpdate, connection, endUpdate } from "./connection.js";
 import { kill, showDetail } from "./detail.js";
 import { startDialogs } from "./dialogs.js";
 import { find, onAction } from "./dom.js";
@@ -20,8 +21,6 @@ import { refreshTooltip, startTooltips } from "./tooltip.js";
 const interval = 2000;
 const hiddenInterval = 10_000;
 
-/** @type {import("./frame.js").Connection} */
-const connection = { paused: false };
 /** @type {Cluster[]} */
 let clusters = [];
 /** @type {QueuePage | Failure | undefined} */
@@ -37,7 +36,7 @@ let round = 0;
 
 function show() {
   const { status } = connection;
-  showFrame(connection);
+  showFrame();
   showPanels(!!status);
   if (status) {
     const id = parameter("query");
@@ -55,16 +54,16 @@ function show() {
 async function refresh() {
   clearTimeout(timer);
   const mine = ++round;
+  beginUpdate(show);
   const status = await getStatus();
   if (mine !== round) return;
   if (status instanceof Failure) {
-    connection.failure = status;
-    if (status.cause === "unauthorized") connection.status = undefined;
+    endUpdate(undefined, status);
     addSample([]);
   } else {
-    await Promise.all([loadOverview(mine), loadList(), loadDetail()]);
+    const failures = await Promise.all([loadOverview(mine), loadList(), loadDetail()]);
     if (mine !== round) return;
-    Object.assign(connection, { status, heard: Date.now(), failure: undefined });
+    endUpdate(status, failures.find(Boolean));
   }
   if (!connection.paused && connection.failure?.cause !== "unauthorized") {
     timer = setTimeout(refresh, document.hidden ? hiddenInterval : interval);
@@ -72,15 +71,18 @@ async function refresh() {
   show();
 }
 
+// Each of these three returns the failure, if any, for which it has left an old answer on the page.
+
 /** @param {number} mine */
 async function loadOverview(mine) {
   const [answer, queuePage, past] = await Promise.all([getClusters(), getQueues(), lacksSamples() && getSamples()]);
-  if (mine !== round) return;
+  if (mine !== round) return undefined;
   if (!lost(queuePage)) queues = queuePage;
-  if (answer instanceof Failure) return;
+  if (answer instanceof Failure) return answer;
   clusters = answer.clusters;
   if (past && !(past instanceof Failure)) adoptSamples(past.samples);
   addSample(clusters);
+  return lost(queuePage);
 }
 
 async function loadList() {
@@ -88,19 +90,21 @@ async function loadList() {
   const page = await getQueries(asked);
   const keep = asked === list.filters && list.page && (lost(page) || listIsInUse());
   if (asked === filters() && !keep) list = { filters: asked, page };
+  return lost(page);
 }
 
 async function loadDetail() {
   const id = parameter("query");
   const known = id === open.id && !(open.query instanceof Failure) ? open.query : undefined;
-  if (!id || known?.state === "ended") return; // it cannot change, but it can drop out of the history
+  if (!id || known?.state === "ended") return undefined; // it cannot change, but it can drop out of the history
   const query = await getQuery(id);
   if (id === parameter("query") && !(known && lost(query))) open = { id, query };
+  return lost(query);
 }
 
 /** An answer that never came leaves the last one on the page. @param {unknown} answer */
 function lost(answer) {
-  return answer instanceof Failure && answer.cause === "unreachable";
+  return answer instanceof Failure && answer.cause === "unreachable" ? answer : undefined;
 }
 
 async function followAddress() {
@@ -111,6 +115,7 @@ async function followAddress() {
 
 function togglePause() {
   connection.paused = !connection.paused;
+  if (connection.paused) show();
   refresh();
 }
 

@@ -23,8 +23,20 @@ export const queryStates = {
   unknown: ["slow", "Its coordinator could not say how it ended. A write may have committed."],
 };
 
-/** @param {Query} query @returns {{ label: string, tone: Tone, meaning: string }} */
-export function stateOf(query) {
+/** @typedef {{ label: string, tone: Tone, meaning: string }} State */
+
+/** A state that may have changed since the page heard of it. @param {string} name @returns {State} */
+export function formerly(name) {
+  return { label: `Was ${name}`, tone: "none", meaning: "This is from an earlier update, and may have changed." };
+}
+
+/** @param {Query} query @param {boolean} current whether the page has just heard of it @returns {State} */
+export function stateOf(query, current) {
+  if (!current && query.state !== "ended" && !query.stale) {
+    if (query.stopping) return formerly("stopping");
+    if (query.coordinator_queued) return formerly("queued");
+    return formerly(query.end_reported_at ? "ending" : query.state);
+  }
   if (query.stopping) return { label: "Stopping", tone: "slow", meaning: "Its coordinator is being asked to stop it." };
   if (query.stale) {
     const meaning =

@@ -2,6 +2,7 @@
 
 import { addressWith, parameter } from "./address.js";
 import { Failure } from "./api.js";
+import { isLive } from "./connection.js";
 import { find, h, hasSelection, render } from "./dom.js";
 import { filters } from "./filters.js";
 import { count, duration, missing, timestamp, when } from "./format.js";
@@ -82,7 +83,7 @@ function table(queries) {
 /** @param {Query} query */
 function row(query) {
   const { id } = query;
-  const { label, tone, meaning } = stateOf(query);
+  const { label, tone, meaning } = stateOf(query, isLive());
   const open = { "data-action": "open", "data-target": id };
   const current = [id, query.query_id].filter(Boolean).includes(parameter("query"));
   const sql = query.sql.trimStart().slice(0, longestSQL).replace(/\s+/g, " ");
