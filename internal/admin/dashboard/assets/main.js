@@ -9,9 +9,10 @@ import { startDialogs } from "./dialogs.js";
 import { find, onAction } from "./dom.js";
 import { filters, showFilters, startFilters } from "./filters.js";
 import { showFrame } from "./frame.js";
+import { startHolding } from "./hold.js";
 import { startKeyboard } from "./keyboard.js";
 import { showPanels, startPanels } from "./panels.js";
-import { listIsInUse, showQueries } from "./queries.js";
+import { showQueries } from "./queries.js";
 import { showQueues } from "./queues.js";
 import { showRoute, startRoute } from "./route.js";
 import { addSample, adoptSamples, lacksSamples } from "./samples.js";
@@ -44,7 +45,7 @@ function show() {
     showFilters(clusters);
     showRoute(status);
     if (queues) showQueues(queues);
-    if (list.page) showQueries(list.page, status);
+    if (list.page) showQueries(list.page, list.filters, status);
     if (id) showDetail(id, open.id === id ? open.query : undefined, status);
   }
   refreshTooltip();
@@ -88,7 +89,7 @@ async function loadOverview(mine) {
 async function loadList() {
   const asked = filters();
   const page = await getQueries(asked);
-  const keep = asked === list.filters && list.page && (lost(page) || listIsInUse());
+  const keep = asked === list.filters && list.page && lost(page);
   if (asked === filters() && !keep) list = { filters: asked, page };
   return lost(page);
 }
@@ -141,6 +142,7 @@ document.addEventListener("visibilitychange", () => !document.hidden && !connect
 restoreTheme();
 startDialogs();
 startFilters();
+startHolding(show);
 startKeyboard(togglePause);
 startPanels();
 startRoute();

@@ -3,9 +3,10 @@
 import { addressWith, parameter } from "./address.js";
 import { Failure } from "./api.js";
 import { isLive } from "./connection.js";
-import { find, h, hasSelection, render } from "./dom.js";
+import { find, h, render } from "./dom.js";
 import { filters } from "./filters.js";
 import { count, duration, missing, timestamp, when } from "./format.js";
+import { hold, releaseHold } from "./hold.js";
 import { cpuMeaning, empty, knownToRun, ranMeaning, runTime, stateOf, unavailable, waitedMeaning, wholeName } from "./parts.js";
 import { explained } from "./tooltip.js";
 
@@ -25,20 +26,14 @@ const columns = [
   ["time.submitted", "Arrived", "When it reached the gateway, in your time zone."],
 ];
 
-const aimingTime = 1200;
-let aimedAt = Number.NEGATIVE_INFINITY;
-list.addEventListener("pointermove", () => {
-  aimedAt = performance.now();
-});
+/** @type {{ filters: string, page: QueryPage } | undefined} */
+let drawn;
 
-/** Reports whether new rows would move one from under the mouse, or push out selected text. */
-export function listIsInUse() {
-  return hasSelection(list) || performance.now() - aimedAt < aimingTime;
-}
-
-/** @param {QueryPage | Failure} page @param {Status} status */
-export function showQueries(page, status) {
+/** @param {QueryPage | Failure} page @param {string} asked the filters that gave it @param {Status} status */
+export function showQueries(page, asked, status) {
   if (page instanceof Failure) {
+    drawn = undefined;
+    releaseHold();
     render(totals);
     render(list, unavailable("queries", page));
     return;
@@ -54,14 +49,12 @@ export function showQueries(page, status) {
   ];
   const meaning =
     "Counts for the chosen user and cluster. The gateway keeps only recent queries; the audit log has all.";
-  render(
-    totals,
-    h("span", explained(meaning), figures.filter(Boolean).join(" · ")),
-    hasSelection(list) && " · held while text is selected",
-  );
+  render(totals, h("span", explained(meaning), figures.filter(Boolean).join(" · ")));
 
+  drawn = { filters: asked, page: hold(page, drawn?.filters === asked ? drawn.page : undefined) };
+  const rows = drawn.page.queries.map((query) => row(query, isLive() && page.queries.includes(query)));
   const focused = links().indexOf(/** @type {HTMLAnchorElement} */ (document.activeElement));
-  render(list, page.queries.length > 0 ? table(page.queries) : nothing(status), pager(page.next));
+  render(list, rows.length > 0 ? table(rows) : nothing(status), pager(drawn.page.next));
   if (focused >= 0 && !list.contains(document.activeElement)) {
     (links()[focused] ?? links().at(-1))?.focus({ preventScroll: true }); // its row has left the list
   }
@@ -72,23 +65,23 @@ export function links() {
   return [...list.querySelectorAll("a")];
 }
 
-/** @param {Query[]} queries */
-function table(queries) {
+/** @param {Node[]} rows */
+function table(rows) {
   const titles = columns.map(([classes, title, meaning]) =>
     h(`th.${classes}`, { scope: "col", ...explained(meaning) }, title),
   );
-  return h("table", {}, h("thead", {}, h("tr", {}, ...titles)), h("tbody", {}, ...queries.map(row)));
+  return h("table", {}, h("thead", {}, h("tr", {}, ...titles)), h("tbody", {}, ...rows));
 }
 
-/** @param {Query} query */
-function row(query) {
+/** @param {Query} query @param {boolean} fresh whether the latest update has it */
+function row(query, fresh) {
   const { id } = query;
-  const { label, tone, meaning } = stateOf(query, isLive());
+  const { label, tone, meaning } = stateOf(query, fresh);
   const open = { "data-action": "open", "data-target": id };
   const current = [id, query.query_id].filter(Boolean).includes(parameter("query"));
   const sql = query.sql.trimStart().slice(0, longestSQL).replace(/\s+/g, " ");
   const state = query.coordinator_queued ? "queued" : query.state;
-  const why = query.holdup?.sentence ?? [meaning, query.error_name].join(" ");
+  const why = (fresh && query.holdup?.sentence) || [meaning, query.error_name].join(" ");
   return h(
     "tr",
     { "data-key": id, "data-state": state, "aria-current": current && "true", ...open },
