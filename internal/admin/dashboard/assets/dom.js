@@ -86,8 +86,20 @@ function update(kept, fresh) {
   render(kept, ...fresh.childNodes);
 }
 
-/** What the latest click that was handled asked for. */
-let lastAsked = "";
+/** Drops the second half of a double click if the first has put another control under the pointer. */
+export function ignoreStrayClicks() {
+  let aimedAt = "";
+  /** @param {MouseEvent} event */
+  const judge = (event) => {
+    const control = event.target instanceof Element ? event.target.closest("a, button, [data-action]") : null;
+    const purpose = ["data-action", "data-target", "href"].map((name) => control?.getAttribute(name)).join(" ");
+    if (event.detail <= 1) aimedAt = purpose;
+    if (purpose === aimedAt) return;
+    event.preventDefault();
+    event.stopPropagation();
+  };
+  addEventListener("click", judge, true);
+}
 
 /**
  * Handles clicks on elements, present or future, that carry data-action.
@@ -100,11 +112,7 @@ export function onAction(action, handle) {
     if (element instanceof HTMLAnchorElement && (event.ctrlKey || event.metaKey || event.shiftKey)) return;
     if (element instanceof HTMLTableRowElement && hasSelection(element)) return; // the end of a drag
     event.preventDefault();
-    const target = element.getAttribute("data-target") ?? "";
-    // The second half of a double click was not aimed at what the first half has put under the pointer.
-    if (event.detail > 1 && lastAsked !== `${action} ${target}`) return;
-    lastAsked = `${action} ${target}`;
-    handle(target);
+    handle(element.getAttribute("data-target") ?? "");
   });
 }
 

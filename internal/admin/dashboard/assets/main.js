@@ -6,7 +6,7 @@ import { drain, resume, showClusters } from "./clusters.js";
 import { beginUpdate, connection, endUpdate } from "./connection.js";
 import { kill, showDetail } from "./detail.js";
 import { startDialogs } from "./dialogs.js";
-import { find, onAction } from "./dom.js";
+import { find, ignoreStrayClicks, onAction } from "./dom.js";
 import { filters, showFilters, startFilters } from "./filters.js";
 import { showFrame } from "./frame.js";
 import { startHolding } from "./hold.js";
@@ -139,6 +139,7 @@ onAction("theme", toggleTheme);
 addEventListener("popstate", followAddress);
 document.addEventListener("visibilitychange", () => !document.hidden && !connection.paused && refresh());
 
+ignoreStrayClicks();
 restoreTheme();
 startDialogs();
 startFilters();
