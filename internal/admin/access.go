@@ -28,8 +28,7 @@ func (a *api) guard(needs access, next http.Handler) endpoint {
 		if a.Config().Admin.Token == "" && r.Host != "" && !isLoopback(r.Host) {
 			return problemf(http.StatusForbidden, "foreign_host", "Without admin.token, this port answers only to localhost and loopback addresses.")
 		}
-		// Check lets every GET pass, but no other site has a reason to send one either.
-		if needs != anyone && origins.Check(&http.Request{Method: http.MethodPost, Host: r.Host, Header: r.Header}) != nil {
+		if needs != anyone && isCrossSite(origins, r) {
 			return problemf(http.StatusForbidden, "cross_site", "The admin API takes no requests from other sites' pages.")
 		}
 		switch has := a.accessOf(r); {
@@ -42,6 +41,16 @@ func (a *api) guard(needs access, next http.Handler) endpoint {
 		w.Header().Set("WWW-Authenticate", challenge(r.URL.Path))
 		return problemf(http.StatusUnauthorized, "unauthorized", "The token is missing or wrong. Send admin.token or admin.read_token as Authorization: Bearer TOKEN.")
 	}
+}
+
+func isCrossSite(origins *http.CrossOriginProtection, r *http.Request) bool {
+	// Over plain HTTP a browser sends only Origin, which differs from a Host that a
+	// proxy has rewritten. It lets no other site add a header without this port's consent.
+	if r.Header.Get("Sec-Fetch-Site") == "" && r.Header.Get("X-Gateway-Dashboard") != "" {
+		return false
+	}
+	// Check lets every GET pass, but no other site has a reason to send one either.
+	return origins.Check(&http.Request{Method: http.MethodPost, Host: r.Host, Header: r.Header}) != nil
 }
 
 // challenge asks for Basic only outside the API, where it would make the

@@ -110,10 +110,10 @@ func NewHandler(o Options) *Handler {
 	for path, allowed := range methods {
 		mux.Handle(path, refuseMethod(strings.Join(allowed, ", ")))
 	}
-	mux.Handle("/", endpoint(func(http.ResponseWriter, *http.Request) *problem {
+	mux.Handle(noRoute, endpoint(func(http.ResponseWriter, *http.Request) *problem {
 		return notFound("The admin port has no such route; /openapi.yaml lists them. SQL clients connect to %s.", a.clientURL())
 	}))
-	return &Handler{Handler: mux, api: a}
+	return &Handler{Handler: a.underPrefix(mux), api: a}
 }
 
 func refuseMethod(allowed string) endpoint {

@@ -88,6 +88,9 @@ func TestOtherSitesPagesAreRefused(t *testing.T) {
 		s.call(http.MethodGet, "/debug/pprof/heap", "", header...).refuses(http.StatusForbidden, "cross_site")
 		s.call(http.MethodGet, "/", "", header...).is(http.StatusOK) // a link to the dashboard
 	}
+	s.call(http.MethodPost, "/api/v1/clusters/one/drain", "", "Sec-Fetch-Site", "cross-site", "X-Gateway-Dashboard", "1").refuses(http.StatusForbidden, "cross_site")
+	preflight := s.call(http.MethodOptions, "/api/v1/clusters/one/drain", "", "Origin", "https://other.example", "Access-Control-Request-Headers", "x-gateway-dashboard")
+	assert.Empty(t, preflight.is(http.StatusMethodNotAllowed).header.Get("Access-Control-Allow-Origin"))
 	assert.Equal(t, "healthy", s.cluster().State)
 	s.call(http.MethodPost, "/api/v1/clusters/one/drain", "", "Origin", s.AdminURL).is(http.StatusOK)
 }

@@ -24,6 +24,9 @@ import (
 // patience bounds each step, on a machine that may be busy.
 const patience = 2 * time.Minute
 
+// Host is a name for loopback that the browser treats like any site on a network.
+const Host = "site.test"
+
 // Browser is one tab with a new profile. Its methods fail the test on an error.
 type Browser struct {
 	t   testing.TB
@@ -46,7 +49,7 @@ func Start(t testing.TB) *Browser {
 			chromedp.Flag("disable-quic", true),
 			chromedp.Flag("disable-component-update", true),
 			chromedp.Flag("no-proxy-server", true),
-			chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"),
+			chromedp.Flag("host-resolver-rules", "MAP "+Host+" 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"),
 		})...)
 	t.Cleanup(stop)
 	b := &Browser{t: t}

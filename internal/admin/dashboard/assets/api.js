@@ -1,6 +1,7 @@
 // Calls the admin API. The token lives in sessionStorage, so it goes when the tab does.
 
-const tokenKey = "gateway.token";
+// Gateways under different paths of one host share the storage.
+const tokenKey = `gateway.token ${location.pathname}`;
 const patience = 15_000;
 
 /** What a call gives instead of an answer. */
@@ -31,6 +32,7 @@ function asBytes(text) {
 /** @template T @param {string} method @param {string} path @param {object} [body] @returns {Promise<T | Failure>} */
 async function call(method, path, body) {
   const headers = new Headers(body && { "Content-Type": "application/json" });
+  headers.set("X-Gateway-Dashboard", "1"); // no other site can send it, so it vouches for the page behind a proxy
   if (token()) headers.set("Authorization", `Bearer ${asBytes(token())}`);
   try {
     // The path is relative, so that the page also works under a proxy's prefix.
