@@ -23,7 +23,7 @@ type problem struct {
 	status  int
 	Cause   string `json:"cause"`
 	Message string `json:"error"`
-	Detail string `json:"detail,omitempty"` // in the words of the part that failed
+	Detail  string `json:"detail,omitempty"` // in the words of the part that failed
 }
 
 func problemf(status int, cause, format string, args ...any) *problem {

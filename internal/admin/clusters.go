@@ -33,7 +33,7 @@ type clusterView struct {
 	Transactions *int            `json:"transactions,omitempty"`
 	Unread       *int            `json:"unread,omitempty"`
 	Load         *routing.Load   `json:"load,omitempty"`
-	LastFor []dependents `json:"last_for,omitempty"`
+	LastFor      []dependents    `json:"last_for,omitempty"`
 
 	notRunning
 	CoordinatorQueries *int   `json:"coordinator_queries,omitempty"`

@@ -19,7 +19,7 @@ type statusView struct {
 	CanChange     bool      `json:"can_change"`
 
 	DefaultDialect protocol.Engine `json:"default_dialect"`
-	Warnings []string `json:"warnings,omitempty"`
+	Warnings       []string        `json:"warnings,omitempty"`
 }
 
 type storeView struct {

@@ -186,7 +186,9 @@ func TestSamplesCountOnlyTheQueriesKnownToRun(t *testing.T) {
 		Load    struct{ Queued int }
 	}
 	harness.Await(t, "a sample has one query running and one queued", func() bool {
-		all := decode[struct{ Samples []struct{ Clusters []reading } }](s.get("/api/v1/samples").is(http.StatusOK)).Samples
+		all := decode[struct {
+			Samples []struct{ Clusters []reading }
+		}](s.get("/api/v1/samples").is(http.StatusOK)).Samples
 		return len(all) > 0 && all[len(all)-1].Clusters[0] == reading{1, struct{ Queued int }{1}}
 	})
 }

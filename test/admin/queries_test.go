@@ -60,12 +60,12 @@ func TestFiltersSelectQueries(t *testing.T) {
 		"text=" + failed:      {failed},
 		"text=credential":     nil, // a key of the stored description
 
-		"text=" + url.QueryEscape("<é>'\nfrom"): {finished},
-		"text=" + url.QueryEscape("<é>' from"): {finished},
+		"text=" + url.QueryEscape("<é>'\nfrom"):       {finished},
+		"text=" + url.QueryEscape("<é>' from"):        {finished},
 		"text=" + url.QueryEscape("from\u00a0\t c.s"): {finished},
-		"text=" + url.QueryEscape("orders from"): nil,
-		"text=" + url.QueryEscape(" "+failed+"\n"): {failed},
-		"user_part=" + url.QueryEscape(" AN "): {queued, running, finished},
+		"text=" + url.QueryEscape("orders from"):      nil,
+		"text=" + url.QueryEscape(" "+failed+"\n"):    {failed},
+		"user_part=" + url.QueryEscape(" AN "):        {queued, running, finished},
 	} {
 		assert.Equal(t, want, s.queries(params).ids(), params)
 	}

@@ -85,8 +85,8 @@ func TestRouteSaysWhyAQueryWouldWaitOrBeRefused(t *testing.T) {
 	refused("cy", "queues.max_queued is 2")
 
 	for question, want := range map[string]string{
-		`{"user": "ann", "sql": "COMMIT"}`: "its transaction",
-		`{"user": "ann", "sql": "SELECT 1", "headers": {"X-Trino-Transaction-Id": "7"}}`:     "its transaction",
+		`{"user": "ann", "sql": "COMMIT"}`:                                                    "its transaction",
+		`{"user": "ann", "sql": "SELECT 1", "headers": {"X-Trino-Transaction-Id": "7"}}`:      "its transaction",
 		`{"user": "ann", "sql": "CALL system.runtime.kill_query('20260101_000000_00000_a')"}`: "the query that it kills",
 	} {
 		e := s.ask(question)

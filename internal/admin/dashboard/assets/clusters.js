@@ -85,7 +85,11 @@ function covered() {
 function stateOf(cluster) {
   const [tone, meaning] = states[cluster.state];
   const verdict = cluster.state === "drained" && !cluster.warning ? " It is safe to stop." : "";
-  return { label: capitalized(cluster.state), tone: needsAttention(cluster) ? "slow" : tone, meaning: meaning + verdict };
+  return {
+    label: capitalized(cluster.state),
+    tone: needsAttention(cluster) ? "slow" : tone,
+    meaning: meaning + verdict,
+  };
 }
 
 /** @param {Cluster} cluster @param {Status} status */
@@ -99,11 +103,7 @@ function card(cluster, status) {
       "header",
       {},
       h("h3.name", { "data-tip": `${cluster.name} at ${cluster.url}` }, cluster.name),
-      h(
-        "span.state.pill",
-        { "data-tone": tone, ...explained(`${meaning} ${since}`) },
-        label,
-      ),
+      h("span.state.pill", { "data-tone": tone, ...explained(`${meaning} ${since}`) }, label),
       button(cluster, status),
       traits(cluster),
     ),

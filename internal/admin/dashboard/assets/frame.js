@@ -36,7 +36,9 @@ function showLiveness(locked) {
   const button = find("#live", HTMLElement);
   const [tone, label] = liveness();
   button.hidden = locked;
-  button.dataset.tip = connection.paused ? "Resume live updates (p)" : "The page updates every two seconds. Click to pause (p)";
+  button.dataset.tip = connection.paused
+    ? "Resume live updates (p)"
+    : "The page updates every two seconds. Click to pause (p)";
   render(button, h("span.state", { "data-tone": tone }, label));
 }
 

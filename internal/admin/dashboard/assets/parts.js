@@ -94,7 +94,8 @@ const longestName = 64;
 export function wholeName(name) {
   const letters = [...name];
   const half = longestName / 2;
-  const shown = letters.length > longestName ? [...letters.slice(0, half), "…", ...letters.slice(-half)].join("") : name;
+  const shown =
+    letters.length > longestName ? [...letters.slice(0, half), "…", ...letters.slice(-half)].join("") : name;
   return h("span.name", { "data-tip": letters.length > 12 && name }, shown);
 }
 

@@ -7,7 +7,17 @@ import { find, h, render } from "./dom.js";
 import { filters } from "./filters.js";
 import { count, duration, missing, timestamp, when } from "./format.js";
 import { hold, releaseHold } from "./hold.js";
-import { cpuMeaning, empty, knownToRun, ranMeaning, runTime, stateOf, unavailable, waitedMeaning, wholeName } from "./parts.js";
+import {
+  cpuMeaning,
+  empty,
+  knownToRun,
+  ranMeaning,
+  runTime,
+  stateOf,
+  unavailable,
+  waitedMeaning,
+  wholeName,
+} from "./parts.js";
 import { explained } from "./tooltip.js";
 
 const list = find("#queries", HTMLElement);
