@@ -1,7 +1,7 @@
 // The panel that shows one query.
 
 import { Failure, killQuery } from "./api.js";
-import { isLive, staleNote } from "./connection.js";
+import { isLive } from "./connection.js";
 import { ask, tell } from "./dialogs.js";
 import { find, h, render } from "./dom.js";
 import { bytes, capitalized, count, duration, timestamp, when } from "./format.js";
@@ -59,7 +59,7 @@ export function showDetail(id, query, status) {
 /** @param {string} id @param {Child} [state] */
 function header(id, state) {
   const close = h("button.plain", { type: "button", "data-action": "close" }, "Close ", h("kbd", {}, "Esc"));
-  return h("header", {}, h("h2.name", {}, h("code", {}, id)), state, close, staleNote());
+  return h("header", {}, h("h2.name", {}, h("code", {}, id)), state, close);
 }
 
 /** @param {Query} query @param {Status} status */

@@ -20,7 +20,8 @@ export function showFrame() {
   showLiveness(locked);
   render(find("#about", HTMLElement), ...(status ? about(status) : []));
   const warnings = (status?.store.warnings ?? []).map((warning) => note("slow", "Needs attention:", warning));
-  render(find("#notices", HTMLElement), !locked && (staleNote() || (status && trouble(status))), ...warnings);
+  const alarm = !locked && (staleNote() || (status && trouble(status)));
+  render(find("#notices", HTMLElement), alarm && h("div.alarm", {}, alarm), ...warnings);
 }
 
 /** @param {boolean} locked */

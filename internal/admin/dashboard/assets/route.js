@@ -1,7 +1,6 @@
 // The "Where would this go?" form.
 
 import { explainRoute, Failure } from "./api.js";
-import { connection, staleNote } from "./connection.js";
 import { find, h, render } from "./dom.js";
 import { capitalized, count, when } from "./format.js";
 import { facts, note, section } from "./parts.js";
@@ -42,7 +41,6 @@ export function startRoute() {
 
 /** The form follows the gateway's default client until the reader asks, or chooses one. @param {Status} status */
 export function showRoute(status) {
-  render(find("#route-notice", HTMLElement), connection.failure || connection.late ? staleNote() : undefined);
   if (!dialectChosen && !output.hasChildNodes()) dialect.value = status.default_dialect ?? dialect.value;
 }
 
