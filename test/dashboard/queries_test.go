@@ -3,6 +3,7 @@ package dashboard_test
 import (
 	"fmt"
 	"net/url"
+	"strings"
 	"testing"
 
 	"github.com/chromedp/chromedp"
@@ -188,4 +189,50 @@ func TestTheKeyboardAloneFindsOpensAndKillsAQuery(t *testing.T) {
 	p.awaitIn("#live", "Paused")
 	p.press("?")
 	p.awaitIn("#keys", "Keyboard shortcuts")
+}
+
+func TestSearchFindsWhatTheListShows(t *testing.T) {
+	p := start(t, "")
+	ann, _ := p.keepPolling("ann", "SELECT slow\n  FROM orders")
+	joanna, _ := p.keepPolling("Joanna", "SELECT slow")
+	bob := p.run("bob", "SELECT 1")
+	search := func(field, text string, want ...string) {
+		t.Helper()
+		p.open("")
+		p.awaitRows(bob, joanna, ann)
+		p.Type("#filters [name="+field+"]", text)
+		p.awaitRows(want...)
+	}
+	search("text", " "+bob+" ", bob)
+	search("text", p.textOf(row(bob)+" .user"), bob)
+	search("text", "slow FROM orders", ann)
+	search("user", "ann ", joanna, ann)
+
+	p.Click(".queue[data-key=ann] a")
+	p.awaitRows(ann)
+	evaluate[any](p, element("#filters [name=user]")+".select()")
+	p.press("a", "n")
+	p.awaitRows(joanna, ann)
+}
+
+func TestLongNamesCanBeToldApart(t *testing.T) {
+	const name, user = "analytics-production-europe-west-interactive-1a", "service-account-finance-reporting@example.com"
+	extreme := strings.Repeat("x", 150) + "-end"
+	p := start(t, "")
+	p.reconfigure("clusters: [{name: %s, url: %q, group: %[1]s}]\nrouting: {default_group: %[1]s}", name, p.adhoc.URL)
+	p.open("")
+	p.awaitIn(cluster(name), "Healthy")
+	id, other := p.startSilent(user, "SELECT slow"), p.startSilent(extreme, "SELECT slow")
+	p.awaitIn(row(other)+" .user", "xxx…xxx", "x-end")
+	p.Click(row(other) + " .user .name")
+	p.awaitIn("#detail", extreme)
+	assert.Equal(t, extreme, evaluate[string](p, element(row(other)+" .user .name")+".dataset.tip"))
+	p.press("Escape")
+
+	p.awaitIn(row(id), user, name)
+	for _, width := range []int64{1280, 390} {
+		browser.Run(p.Browser, chromedp.EmulateViewport(width, 800))
+		assert.Empty(t, evaluate[[]string](p, `[...document.querySelectorAll("td.user, td.place, .cluster h3, .queue a, html")]
+			.filter(e => e.scrollWidth > e.clientWidth).map(e => e.innerText)`), "cut at %d px", width)
+	}
 }

@@ -145,6 +145,7 @@ func TestThePageSaysWhenRedisIsDown(t *testing.T) {
 	p.open("?query=20260101_000000_00000_aaaaa")
 	p.awaitIn("#detail", "cannot read from Redis")
 	assert.NotContains(t, p.Text(), "redis is unavailable")
+	p.open("")
 
 	redis.Restart()
 	p.awaitIn("#queries", "No queries yet")
