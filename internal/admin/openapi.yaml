@@ -518,6 +518,10 @@ components:
         stopping: {type: string, description: The outcome of a cancel or kill that is under way.}
         holdup: {$ref: "#/components/schemas/Holdup"}
         place: {type: integer, minimum: 1, description: Among its user's queries that wait for the same clusters; 1 is next.}
+        ahead:
+          type: integer
+          minimum: 0
+          description: The queries, of any user, that come before it for the slot that it waits for. Lists leave it out.
         submitted_at: {type: string, format: date-time, description: When it reached the gateway.}
         accepted_at: {type: string, format: date-time, description: When a coordinator took it.}
         ended_at: {type: string, format: date-time}

@@ -49,10 +49,17 @@ func (a *api) listQueries(w http.ResponseWriter, r *http.Request) *problem {
 
 func (a *api) showQuery(w http.ResponseWriter, r *http.Request) *problem {
 	rec, p := a.findQuery(r.Context(), r.PathValue("id"))
-	if p == nil {
-		answer(w, http.StatusOK, a.viewQuery(rec))
+	if p != nil {
+		return p
 	}
-	return p
+	v := a.viewQuery(rec)
+	if rec.State == queue.Waiting {
+		if ahead, err := a.Queries.Ahead(&rec.Entry); err == nil {
+			v.Ahead = &ahead
+		}
+	}
+	answer(w, http.StatusOK, v)
+	return nil
 }
 
 // findQuery looks in the history too, which has the descriptions of ended

@@ -8,6 +8,7 @@ import (
 	"github.com/presto-gateway/gateway/internal/protocol"
 	"github.com/presto-gateway/gateway/internal/query"
 	"github.com/presto-gateway/gateway/internal/queue"
+	"github.com/presto-gateway/gateway/internal/webui"
 )
 
 // The states of a query, as the API names them.
@@ -55,12 +56,22 @@ type queryView struct {
 
 	Holdup *query.Holdup `json:"holdup,omitempty"`
 	Place  int           `json:"place,omitempty"`
+	Ahead  *int          `json:"ahead,omitempty"`
 	Links  links         `json:"links,omitzero"`
 }
 
 type links struct {
 	Page string `json:"page"`
 	Plan string `json:"plan"`
+}
+
+// linksOf names the cluster, so that a link outlasts the gateway's memory of its query.
+func (a *api) linksOf(e *queue.Entry) links {
+	ui, id := a.clientURL()+"/ui", url.QueryEscape(e.QueryID)
+	if cluster := a.Router.Cluster(e.Site); cluster != nil {
+		ui = a.clientURL() + webui.Root(cluster.Name())
+	}
+	return links{Page: ui + "/query.html?" + id, Plan: ui + "/plan.html?" + id}
 }
 
 func (a *api) viewQuery(rec *queue.Record) queryView {
@@ -71,8 +82,7 @@ func (a *api) viewQuery(rec *queue.Record) queryView {
 	}
 	v.Tags, v.Tables = append([]string{}, d.Tags...), append([]string{}, d.Tables...) // never null
 	if e.QueryID != "" {
-		ui, id := a.clientURL()+"/ui/", url.QueryEscape(e.QueryID)
-		v.AcceptedAt, v.Links = e.Accepted.Time(), links{Page: ui + "query.html?" + id, Plan: ui + "plan.html?" + id}
+		v.AcceptedAt, v.Links = e.Accepted.Time(), a.linksOf(e)
 	}
 	if e.State == queue.Ended {
 		ending, at := query.Ending(e)

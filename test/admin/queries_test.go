@@ -29,11 +29,11 @@ func TestAnEndedQueryAgreesWithItsAuditRecord(t *testing.T) {
 	assert.Equal(t, got.EndedAt.Sub(got.SubmittedAt).Milliseconds(), got.ElapsedMillis)
 	assert.Contains(t, got.Why, "default group")
 	assert.Equal(t, []queryView{got}, s.queries("").Queries)
-	assert.Equal(t, s.URL+"/ui/query.html?"+id, got.Links.Page)
+	assert.Equal(t, s.URL+"/ui/@one/query.html?"+id, got.Links.Page)
 
-	s.WriteConfig(s.config + "external_url: https://sql.example")
+	s.WriteConfig(s.config + "external_url: https://sql.example/sql")
 	s.Reload()
-	assert.Equal(t, "https://sql.example/ui/plan.html?"+id, s.query(id).Links.Plan)
+	assert.Equal(t, "https://sql.example/sql/ui/@one/plan.html?"+id, s.query(id).Links.Plan)
 }
 
 func TestFiltersSelectQueries(t *testing.T) {
@@ -140,6 +140,7 @@ func TestQueuesNameTheLimitThatHoldsEachUser(t *testing.T) {
 	}, got)
 	assert.Equal(t, byUser, s.query(second.id).Holdup)
 	assert.Equal(t, []int{1, 2}, []int{s.query(first.id).Place, s.query(second.id).Place})
+	assert.Equal(t, []*int{new(0), new(1)}, []*int{s.query(first.id).Ahead, s.query(second.id).Ahead})
 
 	waited := s.query(first.id).QueuedMillis
 	top := decode[struct {

@@ -204,6 +204,7 @@ type queryView struct {
 	EndedAt              time.Time `json:"ended_at"`
 	Holdup               holdup
 	Place                int
+	Ahead                *int
 	Links                struct{ Page, Plan string }
 }
 

@@ -56,7 +56,7 @@ func TestAnOpenQueryTellsItsStory(t *testing.T) {
 	story := []string{id, "Failed", "SYNTAX_ERROR", "Cannot read SELECT broken", "Rule loads", "Cluster batch",
 		`Rule "loads" chose group "batch"`, "Tables hive.sales.orders", "Waited", "Ran", "CPU", "Retries 0"}
 	p.awaitIn("#detail", story...)
-	assert.Equal(t, p.gateway.URL+"/ui/plan.html?"+id, evaluate[string](p, element("#detail a")+".href"))
+	assert.Equal(t, p.gateway.URL+"/ui/@batch/plan.html?"+id, evaluate[string](p, element("#detail a")+".href"))
 	assert.Equal(t, id, p.parameters().Get("query"))
 	p.awaitHidden("[data-action=kill]")
 
@@ -83,7 +83,7 @@ func TestQueuesNameTheirLimitAndAKillAsksFirst(t *testing.T) {
 	p.Click(".queue[data-key=analyst] a")
 	p.awaitRows(waiting, running)
 	p.Click(row(waiting) + " .user")
-	p.awaitIn("#detail", "Queued", "At the user's limit", "number 1")
+	p.awaitIn("#detail", "Queued", "At the user's limit", "ahead of it for that slot: 0.")
 
 	p.Click(row(running) + " .user")
 	p.awaitIn("#detail", running, "Running")

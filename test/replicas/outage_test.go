@@ -189,6 +189,20 @@ func TestWaitingQueriesKeepWaitingThenContinueOrFailClearly(t *testing.T) {
 	})
 }
 
+func TestTheWaitingPageBlamesAnOutageAndKeepsRefreshingOnEveryReplica(t *testing.T) {
+	inEveryOutage(t, rig.Options{Replicas: 2, Clusters: []string{"max_running: 1"}}, func(t *testing.T, o *outage) {
+		alice := o.User("alice").Via(o.Gateways[0])
+		alice.Start()
+		waiting := alice.Queue()
+		o.begin()
+		for _, g := range o.Gateways {
+			page := string(o.User("alice", "Accept: text/html").Via(g).Request(http.MethodGet, g.URL+"/ui/query.html?"+waiting.Page.ID).Body)
+			assert.Contains(t, page, "store is down")
+			assert.Contains(t, page, `http-equiv="refresh"`)
+		}
+	})
+}
+
 func TestQueriesHeldDuringAnOutageStillWaitAfterIt(t *testing.T) {
 	options := rig.Options{Replicas: 3, Clusters: []string{"max_running: 1"}, Config: forgetful}
 	inEveryOutage(t, options, func(t *testing.T, o *outage) {

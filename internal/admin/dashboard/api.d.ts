@@ -78,7 +78,7 @@ interface Query {
   stale?: boolean;
   stopping?: string;
   holdup?: Holdup;
-  place?: number;
+  ahead?: number;
   submitted_at: string;
   ended_at?: string;
   held_ms: number;

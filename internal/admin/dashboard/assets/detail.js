@@ -78,8 +78,8 @@ function actions({ id, links, state, stopping }, status) {
 }
 
 /** @param {Query} query */
-function waiting({ holdup, place }) {
-  const line = place ? ` It is number ${count(place)} in its user's line.` : "";
+function waiting({ holdup, ahead }) {
+  const line = ahead === undefined ? "" : ` Queries ahead of it for that slot: ${count(ahead)}.`;
   return holdup && note("slow", limitNames[holdup.limit], `\n${holdup.sentence}${line}`);
 }
 
