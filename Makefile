@@ -61,7 +61,7 @@ test-race: installer
 
 # One package at a time: coordinators are JVMs, and two packages' worth would starve each other.
 test-real: installer
-	$(INSTALL) redis presto+python trino+python trino483 chromium
+	$(INSTALL) redis presto+python trino+python newest-presto newest-trino chromium
 	$(GO_TEST) -race -p 1 -parallel 4 $(addprefix ./,$(WITH_COORDINATORS)) $(TESTFLAGS)
 
 test-faults: installer
@@ -74,7 +74,7 @@ test-deploy: installer
 
 # Real clients against real engines. They mostly wait, so more run at once than there are cores.
 compat: installer
-	$(INSTALL) presto trino
+	$(INSTALL) presto trino newest-presto newest-trino
 	GATEWAY_TEST_COMPAT=1 $(GO_TEST) -parallel 7 ./test/compat $(TESTFLAGS)
 
 cross:

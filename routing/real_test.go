@@ -32,8 +32,15 @@ func TestReal_PlainEnginesNeedNoConfiguration(t *testing.T) {
 	}
 }
 
+func TestReal_TheNewestPrestoGivesItsLoad(t *testing.T) {
+	c, status := probeReal(t, lab.StartNewest(t, lab.Presto).URL, "")
+	assert.Empty(t, status.Reason)
+	assert.Equal(t, protocol.Presto, c.Engine())
+	assert.Equal(t, 1, status.Load.Workers)
+}
+
 func TestReal_Trino483GivesItsLoadBothWays(t *testing.T) {
-	c, status := probeReal(t, lab.StartCoordinator(t, lab.Trino, lab.CoordinatorOptions{Release: lab.Trino483(t)}).URL, "")
+	c, status := probeReal(t, lab.StartNewest(t, lab.Trino).URL, "")
 	assert.Empty(t, status.Reason, "a load from /metrics would come with a warning")
 	assert.Equal(t, 1, status.Load.Workers)
 	metrics, err := c.get(t.Context(), trinoMetricsPath(), "")

@@ -22,6 +22,7 @@ type check struct {
 	name    string
 	run     func(*scene)
 	spooled bool // only for a server that spools
+	logsIn  bool // only for a server that knows passwords
 }
 
 func checks() []check {
@@ -40,7 +41,7 @@ func checks() []check {
 		{name: "Transaction", run: keepsATransactionOnOneCluster},
 		{name: "Spooling", run: fetchesSegments, spooled: true},
 		{name: "Heartbeats", run: sendsHeartbeats, spooled: true},
-		{name: "TLS", run: logsInOverTLS},
+		{name: "TLS", run: logsInOverTLS, logsIn: true},
 		{name: "Disconnect", run: losesItsQueryByVanishing},
 	}
 }

@@ -10,6 +10,7 @@ import (
 type client struct {
 	name    string
 	pin     string // its package, in the file that pins its version
+	main    bool   // it runs on the newest engines too
 	engine  lab.Engine
 	folder  string // under drivers/
 	command []string
@@ -26,9 +27,9 @@ func clients() []client {
 	)
 	everything := []string{"USE", "SET SESSION", "PREPARE", "Transaction"}
 	return []client{
-		{name: "Presto JDBC", pin: "presto-jdbc", engine: lab.Presto, folder: "java", command: strings.Fields(java + "-cp .:presto-jdbc.jar Driver presto")},
-		{name: "Presto CLI", pin: "presto-cli", engine: lab.Presto, folder: "shell", command: strings.Fields(script + "cli presto")},
-		{name: "presto-python-client", pin: "presto-python-client", engine: lab.Presto, folder: "python", command: strings.Fields(python + "presto_python_client"),
+		{name: "Presto JDBC", pin: "presto-jdbc", main: true, engine: lab.Presto, folder: "java", command: strings.Fields(java + "-cp .:presto-jdbc.jar Driver presto")},
+		{name: "Presto CLI", pin: "presto-cli", main: true, engine: lab.Presto, folder: "shell", command: strings.Fields(script + "cli presto")},
+		{name: "presto-python-client", pin: "presto-python-client", main: true, engine: lab.Presto, folder: "python", command: strings.Fields(python + "presto_python_client"),
 			forgets: []string{"USE", "PREPARE"}},
 		{name: "PyHive", pin: "PyHive", engine: lab.Presto, folder: "python", command: strings.Fields(python + "pyhive"),
 			forgets: []string{"USE", "PREPARE", "Transaction"}},
@@ -37,9 +38,9 @@ func clients() []client {
 		{name: "curl to Presto", pin: "curl", engine: lab.Presto, folder: "shell", command: strings.Fields(script + "curl_loop Presto"),
 			forgets: everything},
 
-		{name: "Trino JDBC", pin: "trino-jdbc", engine: lab.Trino, folder: "java", command: strings.Fields(java + "-cp .:trino-jdbc.jar Driver trino")},
-		{name: "Trino CLI", pin: "trino-cli", engine: lab.Trino, folder: "shell", command: strings.Fields(script + "cli trino")},
-		{name: "trino-python-client", pin: "trino", engine: lab.Trino, folder: "python", command: strings.Fields(python + "trino_python_client")},
+		{name: "Trino JDBC", pin: "trino-jdbc", main: true, engine: lab.Trino, folder: "java", command: strings.Fields(java + "-cp .:trino-jdbc.jar Driver trino")},
+		{name: "Trino CLI", pin: "trino-cli", main: true, engine: lab.Trino, folder: "shell", command: strings.Fields(script + "cli trino")},
+		{name: "trino-python-client", pin: "trino", main: true, engine: lab.Trino, folder: "python", command: strings.Fields(python + "trino_python_client")},
 		{name: "SQLAlchemy", pin: "SQLAlchemy", engine: lab.Trino, folder: "python", command: strings.Fields(python + "sqlalchemy"),
 			cannot: because("SQLAlchemy has no call that cancels a statement.", "Cancel", "Cancel in queue")},
 		{name: "trino-go-client", pin: "trino-go-client", engine: lab.Trino, folder: "go", command: []string{"./driver"},

@@ -35,7 +35,7 @@ func TestClients(t *testing.T) {
 				})
 			}
 			for _, c := range clients() {
-				if c.engine == release.engine {
+				if c.engine == release.engine && (c.main || !release.newest) {
 					t.Run(c.name, func(t *testing.T) {
 						t.Parallel()
 						runRow(t, server, c)
@@ -53,7 +53,7 @@ func runRow(t *testing.T, server *server, c client) {
 	d := &driver{client: c, row: t}
 	t.Cleanup(d.vanish)
 	for _, check := range checks() {
-		if check.spooled && !server.spools {
+		if check.spooled && !server.spools || check.logsIn && server.newest {
 			continue
 		}
 		t.Run(check.name, func(t *testing.T) {

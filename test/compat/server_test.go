@@ -26,10 +26,17 @@ type release struct {
 	engine  lab.Engine
 	version string
 	spools  bool // it comes from drivers/java/pom.xml, not from the lab, and takes heartbeats too
+	newest  bool // it is lab.Newest, which knows no passwords, and only the main clients run on it
 }
 
 func releases() []release {
-	return []release{{lab.Presto, "0.284", false}, {lab.Trino, "434", false}, {lab.Trino, "476", true}}
+	return []release{
+		{engine: lab.Presto, version: "0.284"},
+		{engine: lab.Presto, version: lab.NewestVersion(lab.Presto), newest: true},
+		{engine: lab.Trino, version: "434"},
+		{engine: lab.Trino, version: "476", spools: true},
+		{engine: lab.Trino, version: lab.NewestVersion(lab.Trino), newest: true},
+	}
 }
 
 func (r release) name() string { return r.engine.Title() + " " + r.version }
@@ -55,13 +62,16 @@ func startServer(t *testing.T, r release) *server {
 	if r.spools {
 		addSpooling(t, &options)
 	}
+	if r.newest {
+		options = lab.CoordinatorOptions{Release: lab.Newest(t, r.engine)}
+	}
 	s.Coordinator = lab.StartCoordinator(t, r.engine, options)
 
 	nodes, err := s.Client(t).Run(t.Context(), "SELECT node_version FROM system.runtime.nodes")
 	require.NoError(t, err)
 	require.Contains(t, nodes.Rows[0][0], r.version)
 
-	if r.spools { // it has no blackhole catalog
+	if r.spools || r.newest { // it has no blackhole catalog
 		s.endless = "SELECT max(a + b + c) FROM " + numbers("a", 10_000) + ", " + numbers("b", 10_000) + ", " + numbers("c", 10_000)
 	} else {
 		s.endless = "SELECT count(*) FROM " + s.SlowTable(t, 3600)

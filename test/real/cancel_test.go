@@ -127,6 +127,9 @@ func TestCancel_AWriteCanceledBeforeItsFirstPollNeverRuns(t *testing.T) {
 func memoryTable(t *testing.T, coordinators ...*lab.Coordinator) string {
 	table := "memory.default." + freshName()
 	for _, coordinator := range coordinators {
+		if !coordinator.HasCatalog("memory") {
+			t.Skip("this release has no memory catalog")
+		}
 		direct := coordinator.Client(t)
 		mustFinish(t, direct, "CREATE TABLE "+table+" (x bigint)")
 		t.Cleanup(func() {

@@ -18,10 +18,8 @@ import (
 func TestFollow(t *testing.T) {
 	for _, engine := range testkit.Engines() {
 		t.Run(string(engine), func(t *testing.T) { checkFollowing(t, lab.Coordinators(t, engine, 1)[0]) })
+		t.Run("newest "+string(engine), func(t *testing.T) { checkFollowing(t, lab.StartNewest(t, engine)) })
 	}
-	t.Run("trino 483", func(t *testing.T) {
-		checkFollowing(t, lab.StartCoordinator(t, lab.Trino, lab.CoordinatorOptions{Release: lab.Trino483(t)}))
-	})
 }
 
 func checkFollowing(t *testing.T, coordinator *lab.Coordinator) {

@@ -50,12 +50,12 @@ type tabLab struct {
 	trino  *browser.Browser
 }
 
-func startTabLab(t *testing.T, trino *lab.Coordinator) *tabLab {
+func startTabLab(t *testing.T, presto, trino *lab.Coordinator) *tabLab {
 	l := &tabLab{presto: browser.Start(t), links: map[lab.Engine]string{}, marks: map[lab.Engine]string{}, ids: map[lab.Engine]string{}}
 	l.url = startIngress(t, harness.Start(t, fmt.Sprintf(`
 trusted_proxies: [127.0.0.1]
 health: {timeout: 1m}
-clusters: [{name: presto, url: %q}, {name: trino, url: %q}]`, lab.Coordinators(t, lab.Presto, 1)[0].URL, trino.URL)))
+clusters: [{name: presto, url: %q}, {name: trino, url: %q}]`, presto.URL, trino.URL)))
 	l.trino = l.presto.NewTab()
 	for _, engine := range []lab.Engine{lab.Presto, lab.Trino} {
 		c := client.New(client.Options{Engine: engine, URLs: []string{l.url}, User: "viewer"})
@@ -78,7 +78,7 @@ func front(b *browser.Browser) *browser.Browser {
 }
 
 func TestUI_TwoTabsBehindAnIngressKeepTheirClusters(t *testing.T) {
-	l := startTabLab(t, lab.Coordinators(t, lab.Trino, 1)[0])
+	l := startTabLab(t, lab.Coordinators(t, lab.Presto, 1)[0], lab.Coordinators(t, lab.Trino, 1)[0])
 	logIn := func() {
 		l.trino.Type("#username", "viewer")
 		l.trino.Click("#submit")
@@ -108,8 +108,8 @@ func TestUI_TwoTabsBehindAnIngressKeepTheirClusters(t *testing.T) {
 	assert.Empty(t, l.presto.Problems())
 }
 
-func TestUI_Trino483sLinkOpensItsQueryBehindAnIngress(t *testing.T) {
-	l := startTabLab(t, lab.StartCoordinator(t, lab.Trino, lab.CoordinatorOptions{Release: lab.Trino483(t)}))
+func TestUI_TheNewestEnginesLinksOpenTheirQueriesBehindAnIngress(t *testing.T) {
+	l := startTabLab(t, lab.StartNewest(t, lab.Presto), lab.StartNewest(t, lab.Trino))
 	front(l.trino).Open(l.links[lab.Trino])
 	front(l.presto).Open(l.links[lab.Presto])
 	l.presto.AwaitText(l.marks[lab.Presto])

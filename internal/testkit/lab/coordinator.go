@@ -116,6 +116,11 @@ func (c *Coordinator) Restart() {
 	require.NoError(c.t, c.start(context.Background()))
 }
 
+// HasCatalog reports whether its release comes with the catalog.
+func (c *Coordinator) HasCatalog(name string) bool {
+	return slices.Contains(c.release().Catalogs, name)
+}
+
 // SlowTable creates a table whose scan yields one row a second, and returns its full name.
 // The name depends only on the length, so it can be created on several coordinators.
 func (c *Coordinator) SlowTable(t testing.TB, seconds int) string {
@@ -193,7 +198,7 @@ func (c *Coordinator) ready(ctx context.Context) error {
 		return c.options.Ready(ctx, c)
 	}
 	scan := "SELECT max(name) FROM tpch.tiny.nation"
-	if !slices.Contains(c.release().Catalogs, "tpch") {
+	if !c.HasCatalog("tpch") {
 		scan = "SELECT max(node_id) FROM system.runtime.nodes"
 	}
 	_, err = direct.Run(ctx, scan)
