@@ -3,6 +3,7 @@ package proxy
 import (
 	"bytes"
 	"cmp"
+	"iter"
 	"net"
 	"net/netip"
 	"slices"
@@ -42,19 +43,41 @@ func (c *call) believeXForwarded(o *origin) {
 	}
 }
 
-// believeForwarded reads the header of RFC 7239. It splits at every comma, so
-// that a quote which a client leaves open cannot swallow its proxy's element.
+// believeForwarded reads the header of RFC 7239, up to an element that repeats a parameter.
 func (c *call) believeForwarded(o *origin) {
-	for _, element := range slices.Backward(c.listOf("Forwarded")) {
+	for element := range splitBackward(string(bytes.Join(c.http.Request.Header.PeekAll("Forwarded"), []byte(","))), ',') {
 		params := map[string]string{}
-		for pair := range strings.SplitSeq(element, ";") {
+		for pair := range splitBackward(element, ';') {
 			name, value, _ := strings.Cut(strings.TrimSpace(pair), "=")
-			params[strings.ToLower(name)] = strings.Trim(value, `"`)
+			if name = strings.ToLower(name); params[name] != "" {
+				return
+			}
+			params[name] = strings.Trim(value, `"`)
 		}
 		o.setSchemeAndHost(params["proto"], params["host"])
 		if !o.setClient(params["for"]) || !c.trusts(o.client) {
-			break
+			return
 		}
+	}
+}
+
+// splitBackward splits at each separator outside quotes, last part first. A
+// quote that a client leaves open thus cannot swallow what its proxy has appended.
+func splitBackward(text string, separator byte) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		end, quoted := len(text), false
+		for i := end - 1; i >= 0; i-- {
+			switch {
+			case text[i] == '"':
+				quoted = !quoted || i > 0 && text[i-1] == '\\' // an opening quote follows "="
+			case text[i] == separator && !quoted:
+				if !yield(text[i+1 : end]) {
+					return
+				}
+				end = i
+			}
+		}
+		yield(text[:end])
 	}
 }
 

@@ -3,6 +3,7 @@ package proxy
 import (
 	"cmp"
 	"net/netip"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -50,9 +51,15 @@ func (c *call) findOrigin() origin {
 	return o
 }
 
+var ownPaths = regexp.MustCompile(`^/(v1|ui|oauth2|logout)(/|$)`)
+
 // withoutPrefix returns the path of a request whose proxy may not have removed the prefix.
+// It leaves the gateway's own paths alone, or a made-up prefix could get past a proxy's rules about them.
 func (o origin) withoutPrefix(path string) string {
-	if rest, ok := strings.CutPrefix(path, o.prefix); ok && o.prefix != "" && (rest == "" || rest[0] == '/') {
+	if o.prefix == "" || ownPaths.MatchString(path) {
+		return path
+	}
+	if rest, ok := strings.CutPrefix(path, o.prefix); ok && (rest == "" || rest[0] == '/') {
 		return cmp.Or(rest, "/")
 	}
 	return path

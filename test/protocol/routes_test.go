@@ -64,6 +64,12 @@ func TestAStatementMayComeWithAFinalSlashOrUnderAPrefix(t *testing.T) {
 	assert.Len(t, r.a.Requests(scripted.Submits), 1)
 }
 
+func TestAMadeUpPrefixDoesNotTurnOneRouteIntoAnother(t *testing.T) {
+	r := alone(t, setup{settings: "trusted_proxies: [127.0.0.1]"})
+	assert.Equal(t, http.StatusOK, r.with("X-Forwarded-Prefix", "/sql").get("/sql/v1/info").Status)
+	assert.Equal(t, http.StatusNotFound, r.with("X-Forwarded-Prefix", "/v1/statement/x").get("/v1/statement/x/v1/info").Status)
+}
+
 func TestWhatTheGatewayCannotDoForPrestoIsRefusedWithItsCause(t *testing.T) {
 	r := alone(t, setup{Options: scripted.Options{Engine: scripted.Presto}})
 	put := r.do("PUT", "/v1/statement/20260101_000000_00001_abcde?slug=x", quick)
@@ -166,6 +172,10 @@ func TestURLsAndClientAddressesBelieveOnlyTrustedProxies(t *testing.T) {
 			trusted, []string{"Forwarded", `for=192.0.2.9;host="forged.test, For="[2001:db8::1]:4711";Proto=HTTPS;host="sql.test:8443"`, "Forwarded", "for=10.0.0.1;proto=http;host=inner"},
 			"https://sql.test:8443", "2001:db8::1",
 		},
+		"a client in a quoted value": {
+			trusted, []string{"Forwarded", `for=192.0.2.7;by="a;for=10.1.1.1,for=10.1.1.1\";for=10.1.1.1";host=sql.test`}, "http://sql.test", "192.0.2.7",
+		},
+		"a repeated parameter":         {trusted, []string{"Host", "sql.test", "Forwarded", "for=192.0.2.7;host=a;for=10.1.1.1"}, "http://sql.test", "127.0.0.1"},
 		"a hidden client":              {trusted, []string{"Forwarded", "for=192.0.2.9, for=_hidden;host=sql.test"}, "http://sql.test", "127.0.0.1"},
 		"Forwarded beside X-Forwarded": {trusted, []string{"Host", "sql.test", "X-Forwarded-Proto", "https", "Forwarded", "for=192.0.2.7;host=forged.test"}, "https://sql.test", "127.0.0.1"},
 		"external_url":                 {trusted + "external_url: https://public.test:444", forwarded, "https://public.test:444", "192.0.2.1"},
