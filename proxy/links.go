@@ -49,7 +49,8 @@ type links struct {
 	cluster *routing.Cluster
 	next    ticket.Ticket // for the nextUri; an empty QueryID is filled in from it
 	// target is the nextUri's path and query on the coordinator, once seen.
-	target string
+	target     string
+	learnsHost bool
 }
 
 func (l *links) AppendLink(dst []byte, link rewrite.Link, url []byte) ([]byte, error) {
@@ -64,7 +65,9 @@ func (l *links) AppendLink(dst []byte, link rewrite.Link, url []byte) ([]byte, e
 			l.next.QueryID = id
 		}
 		if id == l.next.QueryID {
-			l.target = target
+			if l.target = target; l.learnsHost {
+				l.ownHosts.Store(l.cluster.Name(), hostIn(url, target))
+			}
 			return l.appendURL(dst, &l.next, target), nil
 		}
 		return nil, errOtherQuery
@@ -81,16 +84,31 @@ func (l *links) AppendLink(dst []byte, link rewrite.Link, url []byte) ([]byte, e
 // appendInfoURL appends the address of the query's page, unless the coordinator
 // has been set to name a page elsewhere (query.info-url-template).
 func (l *links) appendInfoURL(dst, url []byte, target string) []byte {
-	_, host, _ := strings.Cut(string(url[:len(url)-len(target)]), "://")
-	own := host == "" || hostnameOf(host) == hostnameOf(l.cluster.URL().Host) || hostnameOf(host) == hostnameOf(l.origin.host)
 	id, old := strings.CutPrefix(target, protocol.InfoPath+"?")
 	if !old {
 		_, id, _ = strings.Cut(target, "#/queries/")
 	}
-	if !own || !strings.HasPrefix(target, "/ui") || !protocol.IsQueryID(id) {
+	if !strings.HasPrefix(target, "/ui") || !protocol.IsQueryID(id) || !l.isOwn(hostIn(url, target)) {
 		return append(dst, url...)
 	}
 	return l.origin.appendURL(dst, webui.QueryPage(l.cluster.Name(), id))
+}
+
+// isOwn reports whether a host is the gateway or the coordinator. Behind a proxy
+// that may have a name which only its nextUri tells, later in the page.
+func (l *links) isOwn(host string) bool {
+	if host == "" || host == l.cluster.URL().Hostname() || host == hostnameOf(l.origin.host) {
+		return true
+	}
+	l.learnsHost = true
+	own, known := l.ownHosts.Load(l.cluster.Name())
+	return !known || own == host
+}
+
+// hostIn returns the name of the host in a URL that ends in target.
+func hostIn(url []byte, target string) string {
+	_, host, _ := strings.Cut(string(url[:len(url)-len(target)]), "://")
+	return hostnameOf(host)
 }
 
 func hostnameOf(host string) string { return (&neturl.URL{Host: host}).Hostname() }

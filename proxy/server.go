@@ -63,7 +63,7 @@ type Server struct {
 	callers      *knownCallers
 	encoders     *encoders
 	advice       *advice
-	relinking    chan struct{} // has a place for each file of a UI that is being rewritten
+	ownHosts     sync.Map // by cluster name: the host in its nextUri, if its infoUri has raised the question
 }
 
 // New returns a Server.
@@ -77,7 +77,6 @@ func New(o Options) *Server {
 		callers:      newKnownCallers(),
 		encoders:     newEncoders(),
 		advice:       newAdvice(o.Logger),
-		relinking:    make(chan struct{}, 4),
 	}
 }
 

@@ -62,8 +62,8 @@ func (c *call) servePage(cluster *routing.Cluster, target string) {
 		reply.Discard()
 		reply = c.forward(cluster, target, adjust, c.underPublicHost)
 	}
-	if reply != nil && c.named != nil && reply.HasBody() && webui.HasLinks(string(reply.Header.ContentType())) {
-		c.passRelinked(reply, cluster)
+	if reply != nil && reply.HasBody() && len(reply.Header.ContentEncoding()) == 0 {
+		c.passFile(reply, cluster)
 	} else {
 		c.pass(reply, cluster)
 	}
@@ -79,25 +79,33 @@ func (c *call) servePage(cluster *routing.Cluster, target string) {
 	}
 }
 
-// passRelinked is pass for a file whose links must stay at its cluster's address.
-func (c *call) passRelinked(reply *upstream.Reply, cluster *routing.Cluster) {
-	defer reply.Close()
-	select {
-	case c.relinking <- struct{}{}:
-		defer func() { <-c.relinking }()
-	case <-c.ctx.Done():
-		c.hangUp()
-		return
-	}
-	reply.Relax(forwardTimeout)
-	file, err := io.ReadAll(io.LimitReader(reply, webui.MaxFile))
-	if err != nil || len(file) == webui.MaxFile {
-		c.refuseHTTP(http.StatusBadGateway, "The answer of cluster "+cluster.Name()+" broke off or is too large.")
-		return
-	}
+// passFile is pass for a UI's file. It keeps the links in it at its cluster's address, and compresses it.
+func (c *call) passFile(reply *upstream.Reply, cluster *routing.Cluster) {
 	c.copyHeaders(reply.Header, cluster)
-	file = webui.Relink(file, c.origin.prefix+webui.Root(cluster.Name()))
-	_, _ = c.chooseEncoder(len(file) < minCompressed).encode(c.http, bytes.NewReader(file)) // from memory to memory
+	reply.Relax(forwardTimeout)
+	file := &uiFile{body: reply}
+	if c.named != nil && webui.HasLinks(string(reply.Header.ContentType())) {
+		file.base = c.origin.prefix + webui.Root(cluster.Name())
+	}
+	size := reply.Header.ContentLength()
+	encoder := c.chooseEncoder(size >= 0 && size < minCompressed)
+	c.stream(reply.Close, func(w io.Writer) error {
+		_, err := encoder.encode(w, file)
+		return err
+	})
+}
+
+// uiFile is a body that is relinked as it is written, if it has a base. Its size is then not counted.
+type uiFile struct {
+	body io.Reader
+	base string
+}
+
+func (f *uiFile) WriteTo(w io.Writer) (int64, error) {
+	if f.base == "" {
+		return io.Copy(w, f.body)
+	}
+	return 0, webui.Relink(w, f.body, f.base)
 }
 
 // relocate keeps a redirect within the gateway and at its cluster's address, or marks one that will come back to it.

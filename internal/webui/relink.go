@@ -1,13 +1,13 @@
 package webui
 
 import (
+	"bufio"
 	"bytes"
+	"errors"
+	"io"
 	"regexp"
 	"strings"
 )
-
-// MaxFile bounds a file whose links are rewritten. Trino's largest script has 5 MB.
-const MaxFile = 16 << 20
 
 // HasLinks reports whether files of a type are a UI's own code. Data, which holds users' SQL, is never rewritten.
 func HasLinks(contentType string) bool {
@@ -15,26 +15,52 @@ func HasLinks(contentType string) bool {
 	return mediaType == "text/html" || mediaType == "text/css" || strings.HasSuffix(mediaType, "/javascript")
 }
 
-// link finds the start of a path from the root. It begins with the slash, which makes the search fast.
-var link = regexp.MustCompile("/(?:ui/?|v1/|logout)")
+// link finds a path from the root, in the linkSize bytes after its first slash.
+var link = regexp.MustCompile("^(?:ui/|v1/|(?:ui|logout)[\"'`?#\\\\])")
 
-// Relink points the paths in a page, script or style sheet at base, which is
-// the Root of its cluster as the browser knows it. Only a path that begins a
-// string or a url() counts.
-func Relink(file []byte, base string) []byte {
-	relinked, copied := make([]byte, 0, len(file)+1024), 0
-	for _, at := range link.FindAllIndex(file, -1) {
-		start, end := at[0], at[1]
-		whole := file[end-1] == '/' || end < len(file) && strings.IndexByte("\"'`?#\\", file[end]) >= 0
-		if start == 0 || !whole || strings.IndexByte("\"'`(", file[start-1]) < 0 {
+const linkSize = len(`logout"`)
+
+// Relink copies a page, script or style sheet to w, and points its paths at base,
+// which is the Root of its cluster as the browser knows it. Only a path that
+// begins a string or a url() counts.
+func Relink(w io.Writer, file io.Reader, base string) error {
+	in, out := bufio.NewReader(file), bufio.NewWriterSize(w, 32<<10)
+	for before := byte(0); ; {
+		text, readErr := in.ReadSlice('/')
+		if readErr == nil {
+			text = text[:len(text)-1]
+		}
+		if _, err := out.Write(text); err != nil {
+			return err
+		}
+		if len(text) > 0 {
+			before = text[len(text)-1]
+		}
+		switch {
+		case errors.Is(readErr, bufio.ErrBufferFull):
 			continue
+		case readErr == io.EOF: //nolint:errorlint // An error that wraps EOF is no clean end.
+			return out.Flush()
+		case readErr != nil:
+			return readErr
 		}
-		relinked = append(append(relinked, file[copied:start]...), base...)
-		if copied = start; bytes.HasPrefix(file[start:], []byte("/ui")) {
-			copied += len("/ui")
+
+		root := "/"
+		if strings.IndexByte("\"'`(", before) >= 0 {
+			path, err := in.Peek(linkSize)
+			if err != nil && err != io.EOF { //nolint:errorlint // As above.
+				return err
+			}
+			if link.Match(path) {
+				if root = base + "/"; bytes.HasPrefix(path, []byte("ui")) {
+					root = base
+					_, _ = in.Discard(len("ui")) // it is in the buffer
+				}
+			}
 		}
+		_, _ = out.WriteString(root) // the next write repeats any error
+		before = '/'
 	}
-	return append(relinked, file[copied:]...)
 }
 
 var cookiePath = regexp.MustCompile(`(?i)(;\s*path=)/ui`)

@@ -1,11 +1,14 @@
 package protocol_test
 
 import (
+	"crypto/rand"
 	"fmt"
+	"io"
 	"net/http"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/presto-gateway/gateway/internal/testkit/scripted"
 )
@@ -64,6 +67,39 @@ func TestACoordinatorsOwnLinkTemplateIsKept(t *testing.T) {
 		q := start(t, setup{Options: scripted.Options{InfoURLTemplate: base + "${QUERY_ID}"}}).run(quick)
 		assert.Equal(t, base+q.ID(), q.Last.Page.InfoURI)
 	})
+}
+
+func TestACoordinatorThatHasAnotherNameForItselfIsStillHidden(t *testing.T) {
+	r := alone(t, setup{})
+	q := r.begin(slow)
+	r.a.Inject(scripted.ExecutingPolls, 2, scripted.Handle(func(w http.ResponseWriter, poll *http.Request) {
+		_, _ = fmt.Fprintf(w, `{"id":%q,"infoUri":"http://inner.invalid/ui/query.html?%[1]s","nextUri":"http://inner.invalid%s"}`, q.ID(), poll.URL.Path)
+	}))
+	for range 2 {
+		r.next(q)
+		assert.Equal(t, r.URL+"/ui/@a/query.html?"+q.ID(), q.Last.Page.InfoURI)
+	}
+}
+
+func TestAUIsFilesAndDataAreCompressedAndStreamed(t *testing.T) {
+	resume := make(chan struct{})
+	defer close(resume)
+	endless := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", r.URL.Query().Get("type"))
+		_, _ = io.CopyN(w, rand.Reader, 1<<20)
+		<-resume
+	})
+	r := alone(t, setup{Options: scripted.Options{Other: endless}})
+	for _, kind := range []string{"text/javascript", "application/json"} {
+		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, r.URL+"/ui/@a/x?type="+kind, nil)
+		require.NoError(t, err)
+		response, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(request)
+		require.NoError(t, err)
+		assert.True(t, response.Uncompressed, "it came as gzip")
+		_, err = io.CopyN(io.Discard, response.Body, 1<<19)
+		require.NoError(t, err)
+		require.NoError(t, response.Body.Close())
+	}
 }
 
 func TestThePageOfAQueryThatNoCoordinatorKnowsSaysWhy(t *testing.T) {
