@@ -63,8 +63,11 @@ func (c *call) forwardByID(cluster *routing.Cluster, e *queue.Entry, target stri
 // such a query has. Only its client knows its id, and the answer holds no SQL.
 func (c *call) describeUnsubmitted(e *queue.Entry) {
 	detail := map[string]any{"queryId": e.Key, "state": "QUEUED"}
-	if e.State == queue.Ended {
-		ending, _ := query.Ending(e)
+	switch ending, _ := query.Ending(e); {
+	case e.State != queue.Ended:
+	case ending.ErrorName == "":
+		detail["state"] = "FINISHED"
+	default:
 		detail["state"] = "FAILED"
 		detail["errorCode"] = map[string]string{"name": ending.ErrorName}
 		detail["failureInfo"] = map[string]string{"type": "GatewayException", "message": ending.ErrorMessage}

@@ -115,6 +115,9 @@ func (c *call) checkOwner(rec *queue.Record, who caller, h http.Header) verdict 
 	if bytes.Equal(digest[:], owner.Credential) {
 		return accepted
 	}
+	if who.principal == "" && h.Get("Authorization") != "" {
+		return stranger // a coordinator would tell that they are valid, but not whose they are
+	}
 	return c.checkCaller(h, digest, c.router.Peek(owner.Group, owner.Dialect, owner.User).Clusters)
 }
 

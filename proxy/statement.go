@@ -140,6 +140,11 @@ func priorityOf(scan *sqlscan.Result, turn *sessions.Turn) queue.Priority {
 
 // pin ties a statement to the cluster of its transaction, or of the query that it kills.
 func (c *call) pin(s *statement, scan *sqlscan.Result) *protocol.Failure {
+	if scan.KillTarget != "" {
+		if refusal := c.pinToVictim(s, scan.KillTarget); refusal != nil || s.victim != nil {
+			return refusal
+		}
+	}
 	switch {
 	case s.session.Cluster != "":
 		s.ticket.Target.Pin = s.session.Cluster
@@ -147,8 +152,6 @@ func (c *call) pin(s *statement, scan *sqlscan.Result) *protocol.Failure {
 		// On a guess some of its statements would fail, and its COMMIT might still succeed.
 		_ = c.sessions.Finish(c.ctx, s.session.Token, "", protocol.UnknownTransaction) // or the next statement tries again
 		return protocol.Failf(protocol.UnknownTransaction, "The gateway does not know which cluster has this transaction: it has ended, or was idle for too long. Start a new one.")
-	case scan.KillTarget != "":
-		return c.pinToVictim(s, scan.KillTarget)
 	}
 	return nil
 }

@@ -45,7 +45,11 @@ func (c *call) clusterOfQuery(id string) (cluster *routing.Cluster, target strin
 	if rec.State == queue.Missing && !strings.HasPrefix(id, protocol.GatewayIDPrefix) && (!c.navigates() || len(c.router.Clusters()) == 1) {
 		cluster = c.clusterInView()
 	}
-	if cluster == nil {
+	switch {
+	case cluster != nil:
+	case rec.State != queue.Missing && rec.QueryID == "":
+		c.refuseHTTP(http.StatusNotFound, "No coordinator knows this query, because the gateway has not handed it to one.")
+	default:
 		c.refuseUnknownQuery(id, err)
 	}
 	return cluster, c.target()

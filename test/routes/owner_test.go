@@ -96,6 +96,35 @@ func TestOwner_KillQueryKillsTheCallersOwnWaitingQuery(t *testing.T) {
 	assert.EqualValues(t, "killed", harness.AwaitEnded(waiting.ID(), g).Outcome)
 	assert.EqualValues(t, "finished", harness.AwaitEnded(call.ID(), g).Outcome)
 	assert.Len(t, s.at("b").Requests(scripted.Submits), 1)
+	assert.Contains(t, string(owner.do(http.MethodGet, "/v1/query/"+call.ID()).Body), `"FINISHED"`)
+}
+
+func TestOwner_CredentialsThatNameNobodyMustBeTheSameToKillAWaitingQuery(t *testing.T) {
+	g := newSite(t, "a", "b").gateway(ownerOnB)
+	with := func(token string) client.Options {
+		return client.Options{User: "owner", Header: http.Header{"Authorization": {"Bearer " + token}}}
+	}
+	owner, other := connect(t, with("own"), g), connect(t, with("other"), g)
+	owner.startSlow()
+	waiting := owner.submit("SELECT 1")
+	_, err := other.Run(t.Context(), killQuery(waiting.ID()))
+	assert.Equal(t, "PERMISSION_DENIED", client.ErrorName(err))
+	assert.Equal(t, http.StatusForbidden, other.do(http.MethodDelete, "/v1/query/"+waiting.ID()).Status)
+	assert.Contains(t, string(owner.do(http.MethodGet, "/v1/queryState/"+waiting.ID()).Body), "has not handed it")
+
+	_, err = owner.Run(t.Context(), killQuery(waiting.ID()))
+	require.NoError(t, err)
+}
+
+func TestOwner_KillQueryInATransactionKillsAWaitingQuery(t *testing.T) {
+	g := newSite(t, "a", "b").gateway(ownerOnB)
+	owner := connect(t, client.Options{User: "owner"}, g)
+	owner.startSlow()
+	waiting := owner.submit("SELECT 1")
+	inTransaction := connect(t, client.Options{User: "owner", Header: http.Header{"X-Trino-Transaction-Id": {"7c9e6679-7425-40de-944b-e07fc1f90ae7"}}}, g)
+	_, err := inTransaction.Run(t.Context(), killQuery(waiting.ID()))
+	require.NoError(t, err)
+	assert.Equal(t, "ADMINISTRATIVELY_KILLED", client.ErrorName(waiting.Finish(t.Context())))
 }
 
 func TestOwner_AnUnknownIDIsNotSentToAGuess(t *testing.T) {
