@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"time"
+	"unicode/utf8"
 
 	"github.com/presto-gateway/gateway/internal/protocol"
 )
@@ -68,17 +69,34 @@ func (m *Manager) Forget(ctx context.Context, user, name string) (found bool, er
 }
 
 // keysOf lists the keys under which the user may have a session of that name.
-func (m *Manager) keysOf(ctx context.Context, user, name string) ([]sessionKey, error) {
-	principals, err := m.store.principals(ctx, digestOf(user))
-	var keys []sessionKey
-	for _, principal := range principals {
-		keys = append(keys, sessionKey{user: digestOf(user), principal: principal, name: digestOf(name)})
+func (m *Manager) keysOf(ctx context.Context, user, name string) (keys []sessionKey, _ error) {
+	for _, user := range spellings(user) {
+		principals, err := m.store.principals(ctx, digestOf(user))
+		if err != nil {
+			return nil, err
+		}
+		for _, principal := range principals {
+			for _, name := range spellings(name) {
+				keys = append(keys, sessionKey{user: digestOf(user), principal: principal, name: digestOf(name)})
+			}
+		}
 	}
-	return keys, err
+	return keys, nil
+}
+
+// spellings returns the bytes in which a client may have sent a text: UTF-8 and ISO-8859-1.
+func spellings(text string) []string {
+	if value, ok := protocol.HeaderValue(text); ok && value != text {
+		return []string{text, value}
+	}
+	return []string{text}
 }
 
 func (d *document) view() View {
 	v := View{Principal: string(d.Principal), Bytes: d.size(), Expires: time.UnixMilli(d.Expires).UTC()}
+	if !utf8.ValidString(v.Principal) {
+		v.Principal = protocol.HeaderText(v.Principal)
+	}
 	for s, e := range d.entries {
 		if e.Cleared {
 			continue

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/presto-gateway/gateway/internal/protocol"
 	"github.com/presto-gateway/gateway/routing"
@@ -86,6 +87,9 @@ func (c Client) call(ctx context.Context, method, target, body string, read read
 
 func (c Client) identifyUser(h http.Header) {
 	user, _ := protocol.HeaderValue(c.User) // a name that no header can carry came from a token
+	if !utf8.ValidString(c.User) {
+		user = c.User // the first release's tickets hold the header's own bytes
+	}
 	for name, value := range map[string]string{
 		c.Cluster.Engine().Header("User"): user, "Authorization": c.Credentials.Authorization, "Cookie": c.Credentials.Cookie,
 	} {

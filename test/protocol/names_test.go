@@ -2,6 +2,7 @@ package protocol_test
 
 import (
 	"encoding/base64"
+	"net/http"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -25,6 +26,18 @@ func TestRulesAndRecordsReadHeadersAsTheCoordinatorDoes(t *testing.T) {
 		record := harness.Audit("ended", r.Gateway)[0]
 		assert.Equal(t, []string{"josé", "josé", "josé", "josé"}, []string{record.User, record.Principal, record.Source, record.Schema})
 	})
+}
+
+func TestASessionIsFoundUnderTheNameThatTheAuditLogHas(t *testing.T) {
+	use := func(scripted.Statement) scripted.Plan {
+		return scripted.Plan{Header: headers("X-Trino-Set-Schema", "s")}
+	}
+	r := alone(t, setup{Options: scripted.Options{Script: use}}).as(client.Options{User: latinName, Header: headers(
+		"Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(latinName+":")), "X-Gateway-Session", latinName,
+	)})
+	assert.NoError(t, r.submit("USE c.s").Finish(t.Context()))
+	_, body := r.Admin(http.MethodGet, "/api/v1/sessions/jos%C3%A9/jos%C3%A9", "")
+	assert.Contains(t, body, `"principal":"josé"`)
 }
 
 func TestAQueryIsCancelledInTheNameThatItsClientSent(t *testing.T) {
