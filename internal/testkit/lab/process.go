@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"strconv"
 	"sync/atomic"
@@ -56,6 +57,9 @@ func (p *process) kill() {
 	<-p.exited
 }
 
+// stackFrames would push the cause of a JVM's failure out of the end of its log.
+var stackFrames = regexp.MustCompile(`(?m)^\s+at .*\n`)
+
 // await repeats check until it passes. If the process exits or time runs out first, it kills the
 // process and returns an error with the end of its log.
 func (p *process) await(ctx context.Context, limit time.Duration, check func(context.Context) error) error {
@@ -76,6 +80,7 @@ func (p *process) await(ctx context.Context, limit time.Duration, check func(con
 		}
 		p.kill()
 		log, _ := os.ReadFile(p.log)
+		log = stackFrames.ReplaceAll(log, nil)
 		return fmt.Errorf("%s did not become ready: %w\n%s", p.cmd.Path, err, log[max(0, len(log)-6000):])
 	}
 }
