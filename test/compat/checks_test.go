@@ -232,7 +232,9 @@ func logsInOverTLS(s *scene) {
 
 func losesItsQueryByVanishing(s *scene) {
 	var polls atomic.Int32
-	s.useTLS()
+	if !s.server.newest {
+		s.useTLS()
+	}
 	s.open("retry: {max_silence: 5m}\ncancel: {disconnect_grace: 500ms}", func(r *http.Request) bool {
 		if isOn(executingPoll, r) && polls.Add(1) > 2 { // so that the client is sure to vanish during a poll
 			<-r.Context().Done()
