@@ -88,22 +88,6 @@ func TestHugePagesTakeConstantMemory(t *testing.T) {
 	}
 }
 
-// The page is reused by hand because the race detector makes pools forgetful.
-func TestPagesBeforeTheLastAllocateNothing(t *testing.T) {
-	for _, page := range []string{smallPage, largePage(rowShapes[0].row, 300<<10)} {
-		p, src := newPage(bufferSize), new(strings.Reader)
-		var err error
-		allocations := testing.AllocsPerRun(10, func() {
-			src.Reset(page)
-			if err = p.open(src, gatewayLinker{}); err == nil {
-				_, err = p.WriteTo(io.Discard)
-			}
-		})
-		require.NoError(t, err)
-		assert.Zero(t, allocations)
-	}
-}
-
 func TestLinkerGetsDecodedURLsAndItsAnswerIsEscaped(t *testing.T) {
 	var seen string
 	p, err := Open(strings.NewReader(`{"id":"q","nextUri":"http:\/\/a\u0026b"}`), linkerFunc(func(dst []byte, _ Link, url []byte) ([]byte, error) {

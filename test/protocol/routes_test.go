@@ -16,10 +16,16 @@ import (
 	"github.com/presto-gateway/gateway/test/harness"
 )
 
+// notFollowing leaves out what the gateway asks in its own name about queries that nobody polls.
+func notFollowing(r scripted.Request) bool {
+	own := r.Header.Get("X-Trino-User") == "gateway" || r.Header.Get("X-Presto-User") == "gateway"
+	return !own || !scripted.ListsAndDetails(r)
+}
+
 func TestOnlyTheListedRoutesReachACoordinator(t *testing.T) {
 	onBoth(t, setup{}, func(t *testing.T, r *rig) {
 		id := r.begin(slow).ID()
-		before := len(r.a.Requests(scripted.Any))
+		before := len(r.a.Requests(notFollowing))
 		for _, line := range []string{
 			"GET /v1/task", "POST /v1/task/ID.0.0", "PUT /v1/statement/ID?slug=x", "PUT /v1/statement", "PUT /v1/announcement/node",
 			"PUT /v1/info/state", "POST /v1/info", "GET /v1/jmx/mbean", "GET /v1/node", "GET /v1/thread", "GET /metrics",
@@ -35,7 +41,7 @@ func TestOnlyTheListedRoutesReachACoordinator(t *testing.T) {
 		} {
 			method, target, _ := strings.Cut(strings.NewReplacer("ID", id, "ADDR", r.a.Addr).Replace(line), " ")
 			assert.Contains(t, []int{400, 404, 405}, r.send(r.request(method, target, "Content-Length: 0")).answer().Status, line)
-			require.Len(t, r.a.Requests(scripted.Any), before, line)
+			require.Len(t, r.a.Requests(notFollowing), before, line)
 		}
 		assert.Contains(t, string(r.get("/v1/info").Body), "nodeVersion")
 	})
@@ -115,7 +121,7 @@ func TestATicketIsGoodOnlyUnchangedOnItsOwnURLAndGateway(t *testing.T) {
 			forged[fmt.Sprint("changed at ", i)] = base + "gw=" + string(changed)
 		}
 
-		before := len(r.a.Requests(scripted.Any))
+		before := len(r.a.Requests(notFollowing))
 		for name, uri := range forged {
 			response := r.get(uri)
 			assert.Equal(t, http.StatusNotFound, response.Status, name)
@@ -125,7 +131,7 @@ func TestATicketIsGoodOnlyUnchangedOnItsOwnURLAndGateway(t *testing.T) {
 		}
 		assert.Equal(t, http.StatusMethodNotAllowed, r.do("PUT", q.NextURI(), "").Status)
 		assert.Equal(t, http.StatusMethodNotAllowed, r.get(q.Last.Page.PartialCancelURI).Status)
-		assert.Len(t, r.a.Requests(scripted.Any), before)
+		assert.Len(t, r.a.Requests(notFollowing), before)
 		r.finish(q)
 	})
 }
