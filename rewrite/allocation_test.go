@@ -11,15 +11,17 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// The race detector makes pools forgetful, encoding/json's among them, so this runs without it.
+// The race detector makes pools forgetful, so this runs without it.
 func TestPagesBeforeTheLastAllocateNothing(t *testing.T) {
 	for _, page := range []string{smallPage, largePage(rowShapes[0].row, 300<<10)} {
-		p, src := newPage(bufferSize), new(strings.Reader)
+		src := new(strings.Reader)
 		var err error
 		allocations := testing.AllocsPerRun(10, func() {
 			src.Reset(page)
-			if err = p.open(src, gatewayLinker{}); err == nil {
+			var p *Page
+			if p, err = Open(src, gatewayLinker{}); err == nil {
 				_, err = p.WriteTo(io.Discard)
+				p.Close()
 			}
 		})
 		require.NoError(t, err)

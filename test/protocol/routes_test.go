@@ -18,8 +18,7 @@ import (
 
 // notFollowing leaves out what the gateway asks in its own name about queries that nobody polls.
 func notFollowing(r scripted.Request) bool {
-	own := r.Header.Get("X-Trino-User") == "gateway" || r.Header.Get("X-Presto-User") == "gateway"
-	return !own || !scripted.ListsAndDetails(r)
+	return !scripted.ByGateway(scripted.ListsAndDetails)(r)
 }
 
 func TestOnlyTheListedRoutesReachACoordinator(t *testing.T) {

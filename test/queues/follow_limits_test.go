@@ -63,16 +63,11 @@ func TestTheLoadOnACoordinatorDoesNotGrowWithReplicasOrQueries(t *testing.T) {
 	}
 }
 
-// byGateway leaves out the requests in a client's name, such as the detail that checks its credentials.
-func byGateway(match scripted.Match) scripted.Match {
-	return func(r scripted.Request) bool { return match(r) && r.Header.Get("X-Trino-User") == "gateway" }
-}
-
 func TestAMissingOrForbiddenEntryIsNoEvidence(t *testing.T) {
 	t.Parallel()
 	answer := func(status int) func(*scripted.Coordinator) {
 		return func(c *scripted.Coordinator) {
-			c.Inject(byGateway(scripted.ListsAndDetails), scripted.UntilLifted, scripted.Refuse(status))
+			c.Inject(scripted.ByGateway(scripted.ListsAndDetails), scripted.UntilLifted, scripted.Refuse(status))
 		}
 	}
 	for name, c := range map[string]struct {
@@ -92,7 +87,7 @@ func TestAMissingOrForbiddenEntryIsNoEvidence(t *testing.T) {
 			rig.OnBothStores(t, oneSlot(""), func(t *testing.T, r *rig.Rig) {
 				c.hide(r.Clusters[0])
 				q, behind := r.User("bob").Start(), r.User("alice").Queue()
-				r.Clusters[0].AwaitRequests(t, byGateway(scripted.Details), 2)
+				r.Clusters[0].AwaitRequests(t, scripted.ByGateway(scripted.Details), 2)
 				r.AwaitLoad(1, 1)
 				assert.Empty(t, harness.Audit("ended", r.Gateways...))
 				q.Finish().Audited(audit.Finished)

@@ -31,8 +31,8 @@ func useEverything(t *testing.T, r *rig.Rig) {
 	alice.Exec("USE tpch.tiny")
 	begin := alice.Exec("START TRANSACTION")
 	running, waiting, canceled := alice.Start(), alice.Queue(), alice.Queue()
-	// The second wording is that of the first release, whose replica may be the one that answers.
-	assert.Regexp(t, `waits for: 1\.|number <strong>2</strong>`, string(alice.Request("GET", canceled.Page.InfoURI).Body))
+	// The first replica may be of an older release, which words the page otherwise.
+	assert.Contains(t, string(alice.Via(r.Gateways[1]).Request("GET", canceled.Page.InfoURI).Body), "waits for: 1.")
 	canceled.Cancel().Audited(audit.Canceled)
 	running.Finish()
 	assert.Equal(t, begin.Cluster(), waiting.TakesItsTurn().Finish().Cluster())

@@ -48,6 +48,15 @@ func TestBesideAReplicaOfTheFirstRelease(t *testing.T) {
 		useEverything(t, mixed(t, on("")))
 	})
 
+	t.Run("the old replica shows a place in a line that the new one filled", func(t *testing.T) {
+		r := mixed(t, on(""))
+		alice := r.User("alice").Via(r.Gateways[1])
+		alice.Start()
+		alice.Queue()
+		page := alice.Via(r.Gateways[0]).Request("GET", alice.Queue().Page.InfoURI)
+		assert.Contains(t, string(page.Body), "number <strong>2</strong>")
+	})
+
 	t.Run("a limit holds under traffic", func(t *testing.T) {
 		r := mixed(t, rig.Options{Clusters: []string{"max_running: 2"}})
 		load := startTraffic(t, r, 6)

@@ -76,4 +76,12 @@ func ForQuery(id string, match Match) Match {
 	return func(r Request) bool { return r.QueryID() == id && match(r) }
 }
 
+// ByGateway narrows a match to the requests in the name of the gateway's default user. That
+// leaves out those in a client's name, such as the detail that checks its credentials.
+func ByGateway(match Match) Match {
+	return func(r Request) bool {
+		return match(r) && (r.Header.Get("X-Trino-User") == "gateway" || r.Header.Get("X-Presto-User") == "gateway")
+	}
+}
+
 func (r Request) under(prefix string) bool { return strings.HasPrefix(r.Path, prefix) }
