@@ -27,6 +27,7 @@ type limited struct {
 	coordinator  *lab.Coordinator
 	gateway      *harness.Gateway
 	user, direct *client.Client
+	posted       time.Time // when read last submitted a statement
 }
 
 func startLimited(t *testing.T, coordinator *lab.Coordinator) *limited {
@@ -42,9 +43,21 @@ health: {timeout: 1m}`)
 
 func pageHasRows(page client.Page) bool { return len(page.Rows) > 0 }
 
-// readUntil submits a statement, and stops polling at a page that is not its last.
-func (l *limited) readUntil(sql string, condition func(client.Page) bool) *client.Query {
+// readUntil stops polling a statement at a page that is not its last. A coordinator may end
+// a quick statement on that very page, and the statement is then run again.
+func (l *limited) readUntil(sql string, condition func(client.Page) bool) (query *client.Query) {
 	l.t.Helper()
+	harness.Await(l.t, "the wanted page is not the last", func() bool {
+		query = l.read(sql, condition)
+		return !query.Done()
+	})
+	return query
+}
+
+// read submits a statement, and polls it until a page meets the condition.
+func (l *limited) read(sql string, condition func(client.Page) bool) *client.Query {
+	l.t.Helper()
+	l.posted = time.Now()
 	query := mustSubmit(l.t, l.user, sql)
 	l.t.Cleanup(func() { // an endless query would slow the other tests
 		_, _ = l.direct.Do(context.Background(), http.MethodDelete, "/v1/query/"+query.ID(), "")
@@ -52,7 +65,6 @@ func (l *limited) readUntil(sql string, condition func(client.Page) bool) *clien
 	ctx, giveUp := context.WithTimeout(l.t.Context(), harness.Patience)
 	defer giveUp()
 	require.NoError(l.t, query.Until(ctx, condition))
-	require.False(l.t, query.Done(), "the last page came too early for this test")
 	return query
 }
 

@@ -1,9 +1,9 @@
 package real_test
 
 import (
+	"crypto/rand"
 	"net/http"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -39,7 +39,6 @@ func checkFollowing(t *testing.T, coordinator *lab.Coordinator) {
 }
 
 func stopsAtItsRow(t *testing.T, l *limited) {
-	posted := time.Now()
 	query := l.readUntil("SELECT max(nationkey) FROM tpch.tiny.nation", pageHasRows)
 	l.awaitFreeSlot(query)
 	harness.AwaitEnded(query.ID(), l.gateway)
@@ -50,7 +49,7 @@ func stopsAtItsRow(t *testing.T, l *limited) {
 	assert.Equal(t, audit.Finished, record.Outcome)
 	final.assertCost(t, record)
 	// The record's time runs from the POST to the coordinator's end, not to when the gateway heard of it.
-	assert.InDelta(t, final.EndTime.Sub(posted).Milliseconds(), record.ElapsedMillis, 700)
+	assert.InDelta(t, final.EndTime.Sub(l.posted).Milliseconds(), record.ElapsedMillis, 700)
 }
 
 func stopsAtItsUpdateCount(t *testing.T, l *limited) {
@@ -132,14 +131,6 @@ func readsSlowly(t *testing.T, l *limited) {
 	assert.Equal(t, audit.Finished, l.onlyEnded(query).Outcome)
 }
 
-// startOnPresto makes the one poll that starts a statement, and returns once its slot is free.
-func (l *limited) startOnPresto(sql string) *client.Query {
-	polls := 0
-	query := l.readUntil(sql, func(client.Page) bool { polls++; return polls > 1 })
-	l.awaitFreeSlot(query)
-	return query
-}
-
 func TestFollow_AWriteThatPrestoFinishesUnseenKeepsItsCount(t *testing.T) {
 	l := startLimited(t, lab.Coordinators(t, lab.Presto, 1)[0])
 	insert := "INSERT INTO " + memoryTable(t, l.coordinator) + " SELECT x FROM " + l.coordinator.SlowTable(t, 3)
@@ -156,8 +147,15 @@ func TestFollow_AWriteThatPrestoFinishesUnseenKeepsItsCount(t *testing.T) {
 
 func TestFollow_ASessionChangeThatIsReadAfterTheEndIsSaved(t *testing.T) {
 	l := startLimited(t, lab.Coordinators(t, lab.Presto, 1)[0])
-	l.user = clientOf(t, client.Options{Engine: lab.Presto, Header: http.Header{"X-Gateway-Session": {"slow"}}}, l.gateway)
-	query := l.startOnPresto("USE tpch.tiny")
+	var query *client.Query
+	harness.Await(t, "a USE outlasts the poll that starts it", func() bool {
+		// Each try has its own session, since one that ended too early has saved the change.
+		l.user = clientOf(t, client.Options{Engine: lab.Presto, Header: http.Header{"X-Gateway-Session": {rand.Text()}}}, l.gateway)
+		polls := 0
+		query = l.read("USE tpch.tiny", func(client.Page) bool { polls++; return polls > 1 })
+		return !query.Done()
+	})
+	l.awaitFreeSlot(query)
 	require.Empty(t, query.Last.Header.Get("X-Presto-Set-Schema"))
 	require.NoError(t, query.Finish(t.Context()))
 
